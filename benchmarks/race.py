@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import mmap
 import multiprocessing
 import os
 import re
@@ -18,7 +19,7 @@ from support.link import cloud_link
 
 import tffs
 from benchmarks.contenders import BUCKET, CONTENDERS
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import MIB, WORKLOADS
 from tffs import parallel
 
 MIN_ROUNDS, MAX_ROUNDS = 3, 25
@@ -51,6 +52,17 @@ def _clocks(server_pids):
     return time.perf_counter(), time.process_time(), servers_cpu
 
 
+def _warm_memory(workload):
+    """A virtual machine may give idle memory back to its host, and is slow to get it again.
+
+    Whoever ran first in a round would pay for that, and leave warm pages to the others.
+    """
+    stored = sum(map(len, (workload.after or workload.before).values()))
+    with mmap.mmap(-1, 4 * stored + 64 * MIB, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(-(-len(memory) // mmap.PAGESIZE))
+
+
 @functools.lru_cache(maxsize=1)
 def build(title):
     return WORKLOADS[title][0]()
@@ -64,6 +76,7 @@ def _serve(pipe, service, name, url, server_pids):
         workload = build(title)
         fs.invalidate_cache()  # Or a peer would answer the second round from memory.
         gc.collect()
+        _warm_memory(workload)
         Path("/proc/self/clear_refs").write_text("5")
         resident = peak_resident_mib()
         pipe.send("ready")
