@@ -154,7 +154,7 @@ class Filesystem:
         base = uris.join(path, "")
         with naming(path):
             for name, stat in table.scan(path, recursive=recursive):
-                yield Entry(name, base + name, *stat[:4])
+                yield Entry._make((name, base + name, *stat[:4]))
 
     def walk(self, uri: AnyPath) -> Iterator[tuple[str, list[str], list[str]]]:
         """Like `os.walk`, top down, but errors are raised. Edit the directory list to prune."""

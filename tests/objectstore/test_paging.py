@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tffs import parallel
-from tffs.ops import FILE
+from tffs.ops import Stat
 from tffs.plugins.objectstore import paging
 from tffs.plugins.objectstore.client import Key, Page
 from tffs.plugins.objectstore.transport.link import Link
@@ -34,12 +34,15 @@ class Server:
         self.calls.append(after)
         start = bisect_right(self.names, after) if after and self.heeds_after else int(token or 0)
         end = start + 1000
-        objects = [(name, FILE) for name in self.names[start:end]]
-        return Page(objects, [], str(end) if end < len(self.names) else None)
+        names = self.names[start:end]
+        stats = (Stat(version=name) for name in names)
+        return Page(names, stats, [], str(end) if end < len(self.names) else None)
 
     def listed(self):
         pages = paging.pages(self, Key("s3", "bucket", "d/"), shallow=False)
-        return [name for page in pages for name, _ in page.objects]
+        objects = [entry for page in pages for entry in page.objects()]
+        assert all(name == stat.version for name, stat in objects)
+        return [name for name, _ in objects]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

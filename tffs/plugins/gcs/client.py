@@ -99,8 +99,9 @@ class GcsClient:
         if shallow:  # The second shows the empty folders of a hierarchical bucket.
             query |= {"delimiter": "/", "includeFoldersAsPrefixes": "true"}
         reply = self._wire.ask("GET", prefix, f"{API}/b/{prefix.bucket}/o", query)
-        objects = ((item["name"], stat(item)) for item in reply.get("items") or ())
-        return Page(objects, reply.get("prefixes") or [], reply.get("nextPageToken"))
+        items, prefixes = reply.get("items") or [], reply.get("prefixes") or []
+        names = [item["name"] for item in items]
+        return Page(names, map(stat, items), prefixes, reply.get("nextPageToken"))
 
     def attributes(
         self,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, repeat
 from typing import Any, NamedTuple, Protocol
 
-from tffs.ops import Stat
+from tffs.ops import FILE, Stat
 from tffs.plugins.objectstore.transport.http import Body, Sink
 from tffs.plugins.objectstore.transport.link import Link
 
@@ -37,11 +38,18 @@ class Key(NamedTuple):
 
 
 class Page(NamedTuple):
-    objects: Iterable[tuple[str, Stat]]
-    """They can be read once, and are made only then, so that the next request need not wait."""
+    names: list[str]
+    stats: Iterable[Stat]
+    """One for each name. They can be read once, and are made only then: few calls need them."""
     prefixes: list[str]
     token: str | None
     """Leads to the next page. A page with a token may be empty."""
+
+    def objects(self, detail: bool = True) -> Iterator[tuple[str, Stat]]:
+        return zip(self.names, self.stats if detail else repeat(FILE), strict=False)
+
+    def without_first(self, count: int) -> Page:
+        return self._replace(names=self.names[count:], stats=islice(self.stats, count, None))
 
 
 class Limits(NamedTuple):

@@ -11,6 +11,8 @@ from tffs.ops import DIRECTORY, Stat
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.paging import pages
 
+Entries = Iterator[tuple[str, Stat]]
+
 PART_SUFFIX = ".tffs-part"
 """Ends the names of objects that are parts of an unfinished write, which are not files."""
 _PART = re.compile(rf"(?:^|/)\.[0-9a-f]{{16}}-[0-9]+{re.escape(PART_SUFFIX)}\Z")
@@ -20,10 +22,10 @@ def is_part(name: str) -> bool:
     return name.endswith(PART_SUFFIX) and _PART.search(name) is not None
 
 
-def objects(client: Client, prefix: Key) -> Iterator[tuple[str, Stat]]:
+def objects(client: Client, prefix: Key, detail: bool = True) -> Entries:
     """Every object whose name starts with `prefix`, markers too, in order."""
     for page in pages(client, prefix, shallow=False):
-        yield from page.objects
+        yield from page.objects(detail)
 
 
 def first_names(client: Client, prefix: Key, count: int) -> list[str]:
@@ -31,7 +33,7 @@ def first_names(client: Client, prefix: Key, count: int) -> list[str]:
     token = None
     while True:
         page = client.list_page(prefix, shallow=False, token=token, limit=count)
-        names += [name for name, _ in page.objects]
+        names += page.names
         if len(names) >= count or not (token := page.token):
             return names
 
@@ -41,7 +43,7 @@ def look(client: Client, key: Key) -> Stat | None:
     folder = key.as_prefix()
     with contextlib.suppress(PermissionError):  # A key may be allowed to list only inside it.
         page = client.list_page(key, shallow=True, limit=20)
-        found = dict(page.objects)
+        found = dict(page.objects())
         if folder.name in page.prefixes or folder.name in found:
             return DIRECTORY
         if not page.token:
@@ -53,12 +55,12 @@ def look(client: Client, key: Key) -> Stat | None:
     return None
 
 
-def children(client: Client, prefix: Key, skip: int) -> Iterator[tuple[str, Stat]]:
+def children(client: Client, prefix: Key, skip: int, detail: bool) -> Entries:
     """One level, named without the first `skip` characters. Its own marker is the name ""."""
     folders: list[str] = []
     for page in pages(client, prefix, shallow=True):
         given, folders = set(folders), list(page.prefixes)  # Some servers repeat these.
-        for name, stat in page.objects:
+        for name, stat in page.objects(detail):
             if is_part(name) or (name == prefix.name and name[-1] == "/"):
                 yield "", DIRECTORY
             elif name[-1] != "/":
@@ -68,15 +70,15 @@ def children(client: Client, prefix: Key, skip: int) -> Iterator[tuple[str, Stat
         for name in itertools.filterfalse(given.__contains__, folders):
             if name[-2:-1] in ("", "/"):
                 # No path can name the level between two slashes, so its content is shown here.
-                yield from children(client, prefix.named(name), skip)
+                yield from children(client, prefix.named(name), skip, detail)
             else:
                 yield name[skip:-1], DIRECTORY
 
 
-def descendants(client: Client, prefix: Key, skip: int) -> Iterator[tuple[str, Stat]]:
+def descendants(client: Client, prefix: Key, skip: int, detail: bool) -> Entries:
     """Like `children`, at all levels. Keys come in order, so no directory has to be remembered."""
     current = ""
-    for key, stat in objects(client, prefix):
+    for key, stat in objects(client, prefix, detail):
         name = key[skip:]
         folder = name[: name.rfind("/") + 1]
         if folder != current:

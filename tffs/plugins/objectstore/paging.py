@@ -36,10 +36,7 @@ def pages(client: Client, prefix: Key, *, shallow: bool) -> Iterator[Page]:
     following = None
     try:
         while page.token:
-            names = []
-            if client.link.is_distant and not page.prefixes:
-                page = page._replace(objects=list(page.objects))
-                names = [name for name, _ in page.objects]
+            names = page.names if client.link.is_distant and not page.prefixes else []
             room = int(allowance) - len(guesses)
             if room > 0 and len(names) >= _MIN_NAMES:
                 starts = page_starts(names, len(prefix.name), guesses[-1][0] if guesses else None)
@@ -49,7 +46,7 @@ def pages(client: Client, prefix: Key, *, shallow: bool) -> Iterator[Page]:
             is_guessed = bool(names and guesses and guesses[0][0] < names[-1])
             following = background.ahead(partial(fetch, token=page.token), start=not is_guessed)
             time.sleep(_HEAD_START)
-            yield page._replace(objects=islice(page.objects, repeated, None))
+            yield page.without_first(repeated)
             repeated = 0
             while names and not repeated and guesses and guesses[0][0] < names[-1]:
                 page, repeated = _overlap(guesses.popleft()[1], names[-1])
@@ -57,7 +54,7 @@ def pages(client: Client, prefix: Key, *, shallow: bool) -> Iterator[Page]:
             allowance = min(max(allowance, _FOR_A_MISS) + _FOR_A_PAGE, MAX_GUESSES)
             if not repeated:
                 page = following.result()
-        yield page._replace(objects=islice(page.objects, repeated, None))
+        yield page.without_first(repeated)
     finally:
         for task in [following, *(task for _, task in guesses)]:
             if task:
@@ -67,10 +64,9 @@ def pages(client: Client, prefix: Key, *, shallow: bool) -> Iterator[Page]:
 def _overlap(guess: parallel.Task[Page], last: str) -> tuple[Page, int]:
     """A guessed page, and how many of its objects lead up to `last`: 0 if it lacks that name."""
     guess.wait()
-    page = Page([], [], None) if guess.error else guess.result()
-    objects = list(page.objects)
-    count = next((i + 1 for i, (name, _) in enumerate(objects) if name == last), 0)
-    return Page(objects, [prefix for prefix in page.prefixes if prefix > last], page.token), count
+    page = Page([], [], [], None) if guess.error else guess.result()
+    count = page.names.index(last) + 1 if last in page.names else 0
+    return page._replace(prefixes=[prefix for prefix in page.prefixes if prefix > last]), count
 
 
 def page_starts(names: list[str], fixed: int, after: str | None) -> Iterator[str]:

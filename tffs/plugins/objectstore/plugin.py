@@ -127,7 +127,7 @@ class ObjectStore:
         folder = key.as_prefix().name
         entries = listing.descendants if recursive else listing.children
         is_found = not key.name
-        for entry in entries(self.client, key.named(folder + prefix), len(folder)):
+        for entry in entries(self.client, key.named(folder + prefix), len(folder), detail):
             is_found = True
             if entry[0]:
                 yield entry
@@ -136,7 +136,9 @@ class ObjectStore:
             raise self._not_a_directory(key)
 
     def get_children(self, uri: str) -> list[str]:
-        return list(dict(self.scan(uri)))  # A name can be both an object and a prefix.
+        return list(
+            dict(self.scan(uri, detail=False))
+        )  # A name can be both an object and a prefix.
 
     # Directories
 
@@ -169,7 +171,7 @@ class ObjectStore:
     def delete_recursively(self, uri: str) -> None:
         key = keys.of_directory(uri)
         try:
-            names = listing.objects(self.client, key.as_prefix())
+            names = listing.objects(self.client, key.as_prefix(), detail=False)
             count = bulk.delete(self.client, (key.named(name) for name, _ in names))
         except PermissionError:
             if self.stat(uri).is_dir:

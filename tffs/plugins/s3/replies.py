@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
@@ -37,6 +37,7 @@ KEPT_HEADERS = {
 }
 """What an append keeps, with boto3's name for each."""
 _FIELDS = KEPT_HEADERS | {"x-amz-version-id": "VersionId", "x-amz-tagging-count": "TagCount"}
+_LISTED = ("Size", "LastModified", "ETag", "StorageClass")
 
 # Where the HTTP status alone would mislead.
 _ERRORS = {
@@ -85,22 +86,29 @@ def parse(body: bytes) -> Element:
 
 
 def page(root: Element) -> Page:
-    decode = unquote_plus if root.findtext("EncodingType") == "url" else str
-    prefixes = [decode(item.findtext("Prefix", "")) for item in root.findall("CommonPrefixes")]
+    """It keeps only texts: thousands of elements would keep the garbage collector busy."""
+
+    def column(parent: str, field: str, default: str | None = "") -> list[Any]:
+        return [item.findtext(field, default) for item in root.findall(parent)]
+
+    names, prefixes = column("Contents", "Key"), column("CommonPrefixes", "Prefix")
+    if root.findtext("EncodingType") == "url":
+        names, prefixes = _unquoted(names), _unquoted(prefixes)
+    facts = (column("Contents", field, None) for field in _LISTED)
     is_truncated = root.findtext("IsTruncated") == "true"
     token = root.findtext("NextContinuationToken") if is_truncated else None
-    return Page(_objects(root, decode), prefixes, token)
+    return Page(names, map(_listed_stat, *facts), prefixes, token)
 
 
-def _objects(root: Element, decode: Callable[[str], str]) -> Iterator[tuple[str, Stat]]:
-    for item in root.findall("Contents"):
-        text = item.findtext
-        modified, etag = datetime.fromisoformat(text("LastModified", "")), text("ETag")
-        extra = {"ETag": etag, "LastModified": modified, "StorageClass": text("StorageClass")}
-        # HEAD tells only whole seconds, and an object must look the same either way.
-        mtime_ns = int(modified.timestamp()) * 10**9
-        stat = Stat(int(text("Size", "")), mtime_ns, False, False, etag, extra)
-        yield decode(text("Key", "")), stat
+def _unquoted(names: list[str]) -> list[str]:
+    return [unquote_plus(name) if "%" in name or "+" in name else name for name in names]
+
+
+def _listed_stat(size: str, time: str, etag: str | None, storage_class: str | None) -> Stat:
+    modified = datetime.fromisoformat(time)
+    extra = {"ETag": etag, "LastModified": modified, "StorageClass": storage_class}
+    # HEAD tells only whole seconds, and an object must look the same either way.
+    return Stat(int(size), int(modified.timestamp()) * 10**9, False, False, etag, extra)
 
 
 def stat(headers: Mapping[str, str], size: int) -> Stat:
