@@ -71,10 +71,10 @@ def settle():
         unfinished[0].wait()
 
 
-def read_spans(store, data, spans, hook=None):
+def read_spans(store, data, spans, hook=None, name="f"):
     """The requests that it takes. Each read comes after all that the last one started."""
-    store.put("f", data)
-    with store.watching(hook) as requests, store.fs.open(store / "f", "rb") as file:
+    store.put(name, data)
+    with store.watching(hook) as requests, store.fs.open(store / name, "rb") as file:
         for start, end in spans:
             file.seek(start)
             assert file.read(end - start) == data[start:end]
@@ -101,6 +101,45 @@ def test_row_groups_that_do_not_follow_one_another_bring_no_others(store, groups
 
 def test_no_more_is_fetched_ahead_than_was_read(store):
     assert len(read_spans(store, DATA, [group[1] for group in SPANS[2:6]])) == 2 + 4 + 3
+
+
+def test_a_scan_from_the_first_row_group_waits_only_for_that_one(store, waits):
+    spans = [group[column] for group in SPANS for column in (3, 8)]
+    read_spans(store, DATA, spans, name="f.parquet")
+    assert not {start for start, _ in spans[2:]} & set(waits)
+
+
+def test_the_first_row_group_alone_brings_at_most_eight_more(store):
+    assert len(read_spans(store, DATA, [SPANS[0][3]], name="f.parquet")) == 2 + 8
+
+
+@pytest.mark.parametrize("name", ["f.parquet", "f.zip"])
+def test_a_footer_comes_with_the_head(store, name):
+    store.put(name, DATA)
+    with store.fs.open(store / name, "rb") as file:
+        settle()
+        with store.watching() as requests:
+            assert file.read_at(len(DATA) - 60_000, 70_000) == DATA[-60_000:]
+    assert requests == []
+
+
+@pytest.mark.parametrize("size", [0, 10, FIRST_BLOCK, FIRST_BLOCK + 1, 2 * MIB])
+@pytest.mark.parametrize("fault", ["refused", "older"])
+def test_a_footer_that_fails_or_is_of_another_version_is_not_used(store, size, fault):
+    store.put("f.parquet", bytes(size))
+    has_tail = threading.Event()
+
+    def tail_first(request, forward):
+        if not request.headers["range"].startswith("bytes=-"):
+            has_tail.wait()
+            return forward(request)
+        reply = forward(request) if fault == "older" else Reply(403)
+        store.put("f.parquet", DATA[:size])
+        has_tail.set()
+        return reply
+
+    with store.watching(tail_first), store.fs.open(store / "f.parquet", "rb") as file:
+        assert file.read_at(max(size - 100, 0), 100) == DATA[:size][-100:]
 
 
 def test_a_look_at_all_columns_does_not_bring_them_all_from_then_on(store):
@@ -163,9 +202,10 @@ def test_a_long_footer_is_decoded_only_for_a_long_read(store):
 
 
 @pytest.mark.parametrize("names", [["c1", "c5"], ["c0", "c11"], None])
-def test_pyarrow_reads_what_was_written(store, names):
-    store.put("f", DATA)
-    with store.fs.open(store / "f", "rb") as file:
+@pytest.mark.parametrize("name", ["f", "f.parquet"])
+def test_pyarrow_reads_what_was_written(store, name, names):
+    store.put(name, DATA)
+    with store.fs.open(store / name, "rb") as file:
         assert pq.read_table(file, columns=names).equals(TABLE.select(names or TABLE.column_names))
 
 

@@ -151,7 +151,7 @@ def small_store(request, monkeypatch):
         store.fs = store.connect(**IMPATIENT[store.scheme])
     client = store.fs.table.plugin.client
     if store.scheme == "gs":
-        monkeypatch.setattr(client, "limits", client.limits._replace(min_part=1000))
+        monkeypatch.setattr(client, "limits", client.limits._replace(max_put=2000, min_part=1000))
     whole_page = client.list_page
     monkeypatch.setattr(client, "list_page", lambda *a, **k: whole_page(*a, **{"limit": 2} | k))
     monkeypatch.setattr(Link, "piece", 128 * 1024)

@@ -90,9 +90,20 @@ def test_parts_grow_so_that_ten_thousand_hold_a_huge_stream():
 
 def test_more_parts_than_one_compose_takes(gcs, monkeypatch):
     client = gcs.fs.table.plugin.client
-    monkeypatch.setattr(client, "limits", client.limits._replace(min_part=100, max_part=100))
+    monkeypatch.setattr(
+        client, "limits", client.limits._replace(max_put=200, min_part=100, max_part=100)
+    )
     gcs.fs.write_bytes(gcs / "f", BIG[:7001])
     assert gcs.contents() == {"f": BIG[:7001]}
+
+
+def test_an_append_whose_parts_are_larger_than_a_single_put(gcs, monkeypatch):
+    gcs.put("f", BIG[:500_000])
+    client = gcs.fs.table.plugin.client
+    monkeypatch.setattr(client, "limits", client.limits._replace(max_put=200, min_part=100))
+    with gcs.fs.open(gcs / "f", "ab") as file:
+        file.write(BIG[500_000:502_000])
+    assert gcs.contents() == {"f": BIG[:502_000]}
 
 
 def test_a_file_takes_the_options_of_s3fs_and_gcsfs(store):

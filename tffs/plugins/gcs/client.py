@@ -49,6 +49,7 @@ _BATCH_ANSWER = re.compile(rb"content-id: <?response-(\d+)>?.*?HTTP/1\.1 (\d+)",
 
 class GcsClient:
     limits = Limits(
+        max_put=16 * MIB,
         min_part=8 * MIB,
         max_part=32 * MIB,
         min_reused=0,

@@ -53,6 +53,8 @@ class Page(NamedTuple):
 
 
 class Limits(NamedTuple):
+    max_put: int
+    """Up to this, one request is better than an upload in parts."""
     min_part: int
     max_part: int
     min_reused: int

@@ -13,6 +13,7 @@ from tffs.plugins.objectstore import bulk, keys, listing
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.download import at_one_version
 from tffs.plugins.objectstore.reading.reader import ObjectReader
+from tffs.plugins.objectstore.reading.whole import WholeReads
 from tffs.plugins.objectstore.writing.writer import ObjectWriter
 
 MAX_SIGNED_SECONDS = 7 * 24 * 3600
@@ -23,6 +24,7 @@ class ObjectStore:
 
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._whole_reads = WholeReads(client)
 
     @property
     def concurrency(self) -> int:
@@ -39,9 +41,10 @@ class ObjectStore:
             return ObjectReader(self.client, key)
 
     def read_range(self, uri: str, start: int = 0, end: int | None = None) -> bytes:
-        return at_one_version(
-            self.client, keys.of_file(uri), lambda download: download.read(start, end)
-        )
+        key = keys.of_file(uri)
+        if not start and end is None:
+            return self._whole_reads.read(key)
+        return at_one_version(self.client, key, lambda download: download.read(start, end))
 
     def read_ranges(self, uri: str, spans: Sequence[Span]) -> list[bytes]:
         return at_one_version(

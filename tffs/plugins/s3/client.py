@@ -29,6 +29,7 @@ from tffs.plugins.s3.account import Account
 from tffs.plugins.s3.multipart import MultipartUpload, copy_source, guard_headers
 
 LIMITS = Limits(
+    max_put=8 * MIB,
     min_part=5 * MIB,
     max_part=5 << 30,
     min_reused=5 * MIB,
@@ -47,7 +48,11 @@ class S3Client:
         self._account, self._sdk, self._wire = account, account.sdk, wire.Wire(account)
         self.link = self._wire.pool.link
         fixed = LIMITS._replace(
-            min_part=_FIXED_PART, max_part=_FIXED_PART, min_reused=_FIXED_PART, max_copy=5 * 10**9
+            max_put=2 * _FIXED_PART,
+            min_part=_FIXED_PART,
+            max_part=_FIXED_PART,
+            min_reused=_FIXED_PART,
+            max_copy=5 * 10**9,
         )
         self.limits = fixed if account.has_fixed_parts else LIMITS
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from tffs import buffers, parallel
+from tffs.ops import Stat
 from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.reading.download import Download
+
+TAIL = 64 * 1024
 
 
 class Block:
@@ -36,3 +39,20 @@ class Block:
         """The head of a file is left to arrive, since stopping it would cost a connection."""
         if self.start and not isinstance(content := self.content, bytes):
             content.cancelled = True
+
+
+class Tail(Block):
+    """The end of an object, asked for before its size and version are known."""
+
+    def __init__(self, download: Download) -> None:
+        """The download is its own, so that it cannot decide which version the reader sees."""
+        super().__init__(0, 0, background.ahead(partial(download.read, -TAIL, None)))
+        self._download = download
+
+    def of(self, stat: Stat) -> Tail:
+        self.start, self.end, self._version = stat.size - TAIL, stat.size, stat.version
+        return self
+
+    def view(self) -> memoryview | None:
+        view, stat = super().view(), self._download.stat
+        return view if stat and (stat.version, stat.size) == (self._version, self.end) else None

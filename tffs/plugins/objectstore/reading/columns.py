@@ -1,4 +1,4 @@
-"""Read-ahead in a Parquet file: a column that was read in a run of row groups, in as many more.
+"""Read-ahead in a Parquet file: a column that was read in a run of row groups, in the next ones.
 
 pyarrow reads a Python file one range at a time, so each chunk would cost a round trip. The footer
 only steers what is fetched early. A wrong one costs requests, and never changes what is read.
@@ -16,15 +16,15 @@ from tffs.plugins.objectstore.reading.forecast import MAX_AHEAD, MIN_BLOCK
 from tffs.plugins.objectstore.reading.parquet import Chunk, Footer
 
 _MAX_RANGES = 64
+_FROM_START = 8
 _WINDOW = MAX_AHEAD // 2
 """What may be ahead of a read. The other half is for threads that lag behind."""
 _START, _END = attrgetter("start"), attrgetter("end")
 
 
 class Columns:
-    def __init__(self, download: Download, head: Block, size: int) -> None:
-        self._download, self._size = download, size
-        self._footer = Footer(download, head, size)
+    def __init__(self, download: Download, footer: Footer, size: int) -> None:
+        self._download, self._footer, self._size = download, footer, size
         self._early: list[tuple[int, int]] = []  # The reads that came before the layout.
         self._groups: list[list[Chunk]] = []
         self._chunks: list[Chunk] = []
@@ -37,24 +37,35 @@ class Columns:
         """Whether the layout is known, or may still come."""
         return bool(self._groups) or not self._footer.is_spent
 
-    def plan(self, offset: int, end: int, is_jump: bool) -> list[Block] | None:
-        """Start what should come next, and return the blocks that hold the start of this read.
+    def take(self, offset: int, end: int) -> list[Block]:
+        """The blocks that hold the start of a read."""
+        taken = []
+        for block in sorted(self._blocks, key=_START):
+            if block.start <= offset < min(block.end, end):
+                taken.append(block)
+                offset = block.end
+                if block.end <= end:
+                    self._blocks.remove(block)
+        return taken
 
-        None means that the columns tell nothing about it.
-        """
-        if not (self._groups or (is_jump and self._learn_layout(offset, end))):
-            return None
-        touched, blocks = self._note(offset, end), self._take(offset, end)
-        has_started = bool(touched) and self._start(self._forecast(touched))
-        return blocks if blocks or has_started else None
+    def follow(self, offset: int, end: int, is_jump: bool) -> bool:
+        """Take note of a read, and start what should come next. Returns whether anything was."""
+        if not (self._groups or self._learn_layout(offset, end, is_jump)):
+            return False
+        touched = self._note(offset, end)
+        return bool(touched) and self._start(self._forecast(touched))
 
     def drop(self) -> None:
         for block in self._blocks:
             block.drop()
 
-    def _learn_layout(self, offset: int, end: int) -> bool:
+    def _learn_layout(self, offset: int, end: int, is_jump: bool) -> bool:
         """Only jumps among the data count, so that reading a footer or a stream costs nothing."""
         if self._footer.is_spent or end > self._size - MIN_BLOCK:
+            return False
+        if not is_jump:
+            if self._early and self._early[-1][1] == offset:
+                self._early[-1] = self._early[-1][0], end
             return False
         self._early.append((offset, end))
         self._groups = self._footer.layout(len(self._early))
@@ -73,22 +84,12 @@ class Columns:
             self._read.setdefault(chunk.group, set()).add(chunk.column)
         return touched
 
-    def _take(self, offset: int, end: int) -> list[Block]:
-        taken = []
-        for block in sorted(self._blocks, key=_START):
-            if block.start <= offset < min(block.end, end):
-                taken.append(block)
-                offset = block.end
-                if block.end <= end:
-                    self._blocks.remove(block)
-        return taken
-
     def _forecast(self, touched: list[Chunk]) -> Iterator[Chunk]:
         """This read's columns further on, and in its own row group the others of the last one."""
         group, columns = touched[-1].group, {chunk.column for chunk in touched}
-        run = self._run_before(touched[-1])
+        reach = self._reach(touched[-1])
         usual, room = columns | self._read.get(group - 1, set()), _WINDOW
-        for distance, chunks in enumerate(self._groups[group : group + run + 1] if run else ()):
+        for distance, chunks in enumerate(self._groups[group : group + reach + 1] if reach else ()):
             # The other columns share the window, and fetch their part when they are read.
             unread = usual.difference(self._read.get(group + distance, ()))
             wanted = [chunks[column] for column in sorted(unread)]
@@ -97,14 +98,21 @@ class Columns:
                 return
             yield from (chunk for chunk in wanted if not distance or chunk.column in columns)
 
-    def _run_before(self, chunk: Chunk) -> int:
-        """Threads read out of order, so a chunk that is only fetched so far breaks no run."""
+    def _reach(self, chunk: Chunk) -> int:
+        """How many row groups to fetch ahead. As in any file, a run from the start is trusted more.
+
+        Threads read out of order, so a chunk that is only fetched so far breaks no run.
+        """
         run = 0
         for group in reversed(self._groups[max(chunk.group - _MAX_RANGES, 0) : chunk.group]):
             if group[chunk.column] not in self._asked:
-                break
+                return run
             run += chunk.column in self._read.get(group[0].group, ())
-        return run
+        # More columns may be yet to come, and need their share.
+        return _FROM_START * (run + 1) if self._held() < _WINDOW // 2 else run
+
+    def _held(self) -> int:
+        return sum(_cost(block.start, block.end) for block in self._blocks)
 
     def _start(self, chunks: Iterable[Chunk]) -> bool:
         """Whether any was new."""
@@ -114,7 +122,7 @@ class Columns:
             for at in range(start, end, LARGE_PIECE):
                 stop = min(at + LARGE_PIECE, end)
                 self._blocks.append(Block.fetched(self._download, at, stop, in_lane=True))
-        while sum(_cost(block.start, block.end) for block in self._blocks) > MAX_AHEAD:
+        while self._held() > MAX_AHEAD:
             self._blocks.pop(0).drop()
         return bool(new)
 

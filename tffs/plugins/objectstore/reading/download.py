@@ -22,7 +22,7 @@ R = TypeVar("R")
 Buffer = memoryview | Sieve
 
 LARGE_PIECE = 2 * MIB
-_TRUSTED = 64 * MIB
+TRUSTED = 64 * MIB
 """The most that is allocated before a reply has told the size."""
 _CONTENT_RANGE = re.compile(r"bytes (-?\d+)-(-?\d+)/(\d+)")
 
@@ -69,7 +69,7 @@ class Download:
         if start < -piece:
             size = self._pin(self._client.stat(self._key)).size
             return self.read(*slice(start, end).indices(size)[:2])
-        if start > 0 and end is not None and 0 < end - start <= _TRUSTED:
+        if start > 0 and end is not None and 0 < end - start <= TRUSTED:
             return self._read_known(start, end)
         holder = Blank()
         rest: list[parallel.Task[int]] = []
@@ -96,6 +96,16 @@ class Download:
             parallel.cancel(rest)
             raise
         return holder.first(length)
+
+    def read_about(self, likely: int) -> bytes:
+        """The whole object, which is thought to have at most `likely` bytes."""
+        start = self._read_known(0, likely)
+
+        def complete(buffer: memoryview) -> int:
+            buffer[:likely] = start
+            return likely + self.fill(likely, buffer[likely:])
+
+        return filled(self.stat.size, complete) if self.stat and self.stat.size > likely else start
 
     def _read_known(self, start: int, end: int) -> bytes:
         """Whoever names a range in the middle knows the object, so all pieces start at once."""

@@ -26,7 +26,7 @@ class Forecast:
 
     def is_jump(self, offset: int) -> bool:
         """Skipping forward a little continues a run, but only bytes that were read lengthen it."""
-        return not self._run_end <= offset <= self._run_end + _MAX_SKIP
+        return not self._run_end <= offset <= self._run_end + (_MAX_SKIP if self._run_end else 0)
 
     def forget_hops(self) -> None:
         self._hops = 0

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 
 from tffs import parallel
 from tffs.plugins.objectstore import background
-from tffs.plugins.objectstore.reading.blocks import Block
+from tffs.plugins.objectstore.reading.blocks import TAIL, Block
 from tffs.plugins.objectstore.reading.download import Download
 
 MAX_FOOTER = 2 << 20
 """About 20,000 chunks. A longer footer would take too much time and memory to decode."""
 _BYTES_PER_READ = 32 * 1024
 """Decoding this much takes a fraction of a round trip."""
-_TAIL = 64 * 1024
 _TRAILER = 8  # The footer's length, and the magic number.
 _MAGIC = b"PAR1"
 
@@ -43,19 +42,17 @@ class Chunk(NamedTuple):
 class Footer:
     """Fetched here, since pyarrow reads it through one open file and the data through another."""
 
-    def __init__(self, download: Download, head: Block, size: int) -> None:
+    def __init__(self, download: Download, head: Block, tail: Block | None, size: int) -> None:
         self._download, self._head, self._end = download, head, size - _TRAILER
-        self._tail: parallel.Task[bytes] | None = None
+        self._tail = tail
+        self._late_tail: parallel.Task[bytes] | None = None
         self.is_spent = False
         """Whether `layout` has given its last word."""
 
     def layout(self, reads: int) -> list[list[Chunk]]:
         """Empty until the footer has come, and so many reads have paid for decoding it."""
-        if not self._tail:
-            self._tail = background.ahead(self._fetch_tail)
-        if not self._tail.done:
+        if (tail := self._tail_if_here()) is None:
             return []
-        tail = b"" if self._tail.error else self._tail.result()
         length = int.from_bytes(tail[-_TRAILER:-4], "little")
         is_usable = tail.endswith(_MAGIC) and length <= min(self._end, MAX_FOOTER)
         self.is_spent = not is_usable or length <= reads * _BYTES_PER_READ
@@ -65,10 +62,18 @@ class Footer:
                 return chunks(self._download.read(start, self._end - len(held)) + held, start)
         return []
 
+    def _tail_if_here(self) -> bytes | None:
+        if self._tail:  # It was asked for with the head, so it is due.
+            return bytes(self._tail.view() or b"")
+        task = self._late_tail = self._late_tail or background.ahead(self._fetch_tail)
+        if not task.done:
+            return None
+        return b"" if task.error else task.result()
+
     def _fetch_tail(self) -> bytes:
         head, size = self._head.view(), self._end + _TRAILER
         is_parquet = head is not None and bytes(head[:4]) == _MAGIC
-        return self._download.read(size - _TAIL, size) if is_parquet else b""
+        return self._download.read(size - TAIL, size) if is_parquet else b""
 
 
 def chunks(footer: bytes, limit: int) -> list[list[Chunk]]:

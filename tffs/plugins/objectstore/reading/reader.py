@@ -9,32 +9,39 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from tffs import parallel
-from tffs.ops import Reader
+from tffs.ops import FILE, Reader
 from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.client import Client, Key
-from tffs.plugins.objectstore.reading.blocks import Block
+from tffs.plugins.objectstore.reading.blocks import Block, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
 from tffs.plugins.objectstore.reading.download import Download
-from tffs.plugins.objectstore.reading.forecast import MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.forecast import MAX_AHEAD, MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.parquet import Footer
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 
 FIRST_BLOCK = MIB
 """What opening a file fetches, in place of asking whether it exists."""
 MAX_BLOCK = 8 * MIB
+_READ_FROM_THE_END = (".parquet", ".parq", ".pq", ".orc", ".feather", ".zip", ".npz")
 
 
 class ObjectReader(Reader):
     _columns: Columns | None
+    _tail: Tail | None
 
     def __init__(self, client: Client, key: Key) -> None:
         self._download, self._link = Download(client, key), client.link
-        # A second thread costs CPU, which is short when many files are opened at once.
-        is_quiet = self._link.is_distant and len(self._link.under_way) < CONNECTIONS
-        head = self._start_head() if is_quiet else self._download.read(0, FIRST_BLOCK)
-        self._size = self._download.stat.size if self._download.stat else 0
+        is_waiting = self._link.is_waiting
+        has_footer = is_waiting and key.name.endswith(_READ_FROM_THE_END)
+        tail = Tail(Download(client, key)) if has_footer else None
+        head = self._start_head() if is_waiting else self._download.read(0, FIRST_BLOCK)
+        stat = self._download.stat or FILE
+        self._size = stat.size
         self._reset(Block(0, min(self._size, FIRST_BLOCK), head))
         if self._link.is_distant and self._size > FIRST_BLOCK:
-            self._columns = Columns(self._download, self._blocks[0], self._size)
+            self._tail = tail and tail.of(stat)
+            footer = Footer(self._download, self._blocks[0], self._tail, self._size)
+            self._columns = Columns(self._download, footer, self._size)
 
     def size(self) -> int:
         return self._size
@@ -96,35 +103,46 @@ class ObjectReader(Reader):
         self._process, self._lock = os.getpid(), threading.Lock()
         self._blocks = deque(blocks)  # Adjacent, in order.
         self._forecast, self._fetches_all = Forecast(self._link, self._size), False
-        self._columns = None
+        self._columns = self._tail = None
 
     def _plan(self, offset: int, end: int) -> list[Block]:
         """Start what should come next, and return the blocks that hold some of this read."""
-        blocks = self._blocks
-        if self._columns and not (blocks and blocks[0].start <= offset < blocks[-1].end):
-            found = self._columns.plan(offset, end, self._forecast.is_jump(offset))
-            if found is not None:
-                return found
-            if self._columns.may_know:  # That will serve better than fetching all between them.
-                self._forecast.forget_hops()
-        ahead = self._forecast.ahead_of(offset, end)
-        is_well_ahead = blocks and blocks[-1].end >= min(end + ahead // 2, self._size)
-        if is_well_ahead and blocks[0].start <= offset and end <= blocks[0].end:
-            return [blocks[0]]
-        if not self._fetches_all and self._forecast.wants_all:
+        blocks, forecast = self._blocks, self._forecast
+        if self._tail and offset >= self._tail.start:
+            return [self._tail]
+        is_jump = forecast.is_jump(offset)
+        is_held = blocks and blocks[0].start <= offset < blocks[-1].end
+        columns = self._columns if is_jump or not is_held else None
+        if columns and (found := columns.take(offset, end)):
+            columns.follow(offset, end, is_jump)
+            return found
+        if columns and columns.may_know:  # That will serve better than fetching all between them.
+            forecast.forget_hops()
+        ahead = forecast.ahead_of(offset, end)
+        if not self._fetches_all and forecast.wants_all:
             self._drop_blocks_up_to(self._size if blocks and blocks[0].start else 0)
             self._extend(0, self._size, 0, self._link.step(self._size))
             self._fetches_all = True
-        elif not self._fetches_all and (ahead or end - offset < MIN_BLOCK):
+        if not (self._fetches_all or (columns and columns.follow(offset, end, is_jump))):
+            self._read_ahead(offset, end, ahead)
+        if blocks and blocks[0].start <= offset and end <= blocks[0].end:
+            return [blocks[0]]
+        return [block for block in blocks if block.start < end and block.end > offset]
+
+    def _read_ahead(self, offset: int, end: int, ahead: int) -> None:
+        blocks = self._blocks
+        is_well_ahead = blocks and blocks[-1].end >= min(end + ahead // 2, self._size)
+        if is_well_ahead and blocks[0].start <= offset and end <= blocks[0].end:
+            return
+        if ahead or end - offset < MIN_BLOCK:
             self._drop_blocks_up_to(self._size if blocks and blocks[0].start > offset else offset)
             self._extend(offset, end, ahead, self._step(offset, end, ahead))
-        return [block for block in blocks if block.start < end and block.end > offset]
 
     def _step(self, offset: int, end: int, ahead: int) -> int:
         """Blocks grow with the run, but enough of them cover it to keep the connections busy."""
         rest = self._size - offset
         step = min(max(ahead // 4, end - offset), self._link.piece, MAX_BLOCK)
-        if ahead >= rest:
+        if ahead >= rest or (self._link.is_distant and rest <= MAX_AHEAD):
             step = min(step, self._link.step(rest))
         return max(step, min(ahead, rest) // CONNECTIONS)
 

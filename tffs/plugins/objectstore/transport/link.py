@@ -7,7 +7,7 @@ import os
 import threading
 
 MIB = 1 << 20
-CONNECTIONS = 24
+CONNECTIONS = 32
 """For large reads. One interpreter cannot take in more than they bring."""
 
 # Seconds, and bytes a second.
@@ -61,6 +61,11 @@ class Link:
     def is_distant(self) -> bool:
         """Whether waiting costs enough to be worth requests that may be wasted."""
         return self._latency > _NEAR_LATENCY
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether time goes on round trips, and not on the CPU that many requests at once take."""
+        return self.is_distant and len(self.under_way) < CONNECTIONS
 
     @property
     def round_trip(self) -> int:

@@ -22,7 +22,7 @@ from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.transport.http import Body
 from tffs.plugins.objectstore.transport.link import MIB
 
-PARTS_AT_ONCE = 16
+PARTS_AT_ONCE = 32
 BYTES_AT_ONCE = 160 * MIB
 _REUSED_PART = 32 * MIB
 

@@ -74,8 +74,8 @@ class ObjectWriter(Writer):
                 unsent.add(piece := data[start : start + limits.min_part])
                 self._size += len(piece)
                 size = part_size(limits, self._size)
-                # One request beats an upload of two parts. The last part is never left empty.
-                while unsent.size > (size if self._assembly else 2 * size):
+                # The last part is never left empty.
+                while unsent.size > (size if self._assembly else max(size, limits.max_put)):
                     self._assemble().add(unsent.take(size))
         except BaseException as error:
             self._fail(error)

@@ -1,0 +1,61 @@
+"""The sizes of earlier objects steer requests, and never what is read."""
+
+import threading
+
+import pytest
+from support.stores import MIB, noise
+
+pytestmark = pytest.mark.usefixtures("far_away")
+
+CHUNK = noise(3 * MIB)
+
+
+@pytest.fixture
+def in_a_run(store, far_away):
+    for name in "ab":
+        store.put(name, CHUNK)
+        store.fs.read_bytes(store / name)
+
+
+def test_in_a_run_no_piece_waits_for_another(store, in_a_run):
+    store.put("f", CHUNK[1000:])
+    together = threading.Barrier(6, timeout=20)
+
+    def when_all_have_come(request, forward):
+        together.wait()
+        return forward(request)
+
+    with store.watching(when_all_have_come) as requests:
+        assert store.fs.read_bytes(store / "f") == CHUNK[1000:]
+    assert len(requests) == together.parties
+
+
+@pytest.mark.parametrize("size", [0, 1, MIB, 27 * MIB // 8, 27 * MIB // 8 + 1, 9 * MIB])
+def test_an_object_of_another_size_comes_whole(store, in_a_run, size):
+    store.put("f", data := noise(size, 1))
+    assert store.fs.read_bytes(store / "f") == data
+
+
+def test_a_small_or_missing_object_ends_the_run(store, in_a_run):
+    store.put("small", b"data")
+    with pytest.raises(FileNotFoundError):
+        store.fs.read_bytes(store / "missing")
+    with store.watching() as requests:
+        for name in "small", "a", "small":
+            store.fs.read_bytes(store / name)
+    assert sum("small" in request.target for request in requests) == 2
+
+
+def test_an_object_that_is_replaced_is_not_mixed(store, in_a_run):
+    store.put("f", noise(9 * MIB, 1))
+    pending, lock = [new := noise(9 * MIB, 2)], threading.Lock()
+
+    def replace_once(request, forward):
+        with lock:
+            reply = forward(request)
+            if pending:
+                store.put("f", pending.pop())
+        return reply
+
+    with store.watching(replace_once):
+        assert store.fs.read_bytes(store / "f") == new

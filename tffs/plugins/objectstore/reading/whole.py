@@ -1,0 +1,37 @@
+"""Reading objects whole. In a run of like ones, such as chunks, all pieces can start at once."""
+
+from __future__ import annotations
+
+from tffs.plugins.objectstore.client import Client, Key
+from tffs.plugins.objectstore.reading.download import TRUSTED, at_one_version
+from tffs.plugins.objectstore.transport.link import MIB
+
+_LEAST = MIB
+"""Below this, one connection is nearly as quick."""
+
+
+class WholeReads:
+    """The last sizes only steer how an object is asked for. A wrong guess costs a few requests."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._last: tuple[Key | None, int] = None, 0
+        self._likely = 0
+
+    def read(self, key: Key) -> bytes:
+        likely, size = self._likely, 0
+        try:
+            if _LEAST < likely <= TRUSTED and self._client.link.is_waiting:
+                data = at_one_version(self._client, key, lambda it: it.read_about(likely))
+            else:
+                data = at_one_version(self._client, key, lambda it: it.read(0, None))
+            size = len(data)
+            return data
+        finally:
+            self._note(key, size)
+
+    def _note(self, key: Key, size: int) -> None:
+        (last_key, last_size), self._last = self._last, (key, size)
+        most = max(size, last_size)
+        is_run = key != last_key and min(size, last_size) > most * 3 // 4
+        self._likely = most + most // 8 if is_run else 0
