@@ -35,6 +35,10 @@ class TffsApi(Threaded):
         super().__init__()
         self._fs = fs = tffs.filesystem("s3", endpoint_url=url)
         self.cat_file, self.pipe_file, self.open = fs.read_bytes, fs.write_bytes, fs.open
+        self.pipe = fs.write_many
+
+    def cat(self, paths):
+        return dict(zip(paths, self._fs.read_many(paths), strict=True))
 
     def cat_ranges(self, paths, starts, ends):
         return self._fs.read_ranges(paths[0], list(zip(starts, ends, strict=True)))

@@ -11,8 +11,8 @@ from tffs.registry import load_plugin, register
 __version__ = "0.1.0"
 
 _CALLS = (  # noqa: SIM905
-    "copy exists glob isdir listdir makedirs mkdir mmap open read_bytes read_ranges remove rename "
-    "rmdir rmtree scandir sign stat walk write_bytes"
+    "copy exists glob isdir listdir makedirs mkdir mmap open read_bytes read_many read_ranges "
+    "remove rename rmdir rmtree scandir sign stat walk write_bytes write_many"
 ).split()
 _MODULES = {
     **dict.fromkeys([*_CALLS, "Entry", "Filesystem", "filesystem"], "api"),

@@ -23,6 +23,7 @@ mkdir = api.anywhere.mkdir
 mmap = api.anywhere.mmap
 open = api.anywhere.open
 read_bytes = api.anywhere.read_bytes
+read_many = api.anywhere.read_many
 read_ranges = api.anywhere.read_ranges
 remove = api.anywhere.remove
 rename = api.anywhere.rename
@@ -33,6 +34,7 @@ sign = api.anywhere.sign
 stat = api.anywhere.stat
 walk = api.anywhere.walk
 write_bytes = api.anywhere.write_bytes
+write_many = api.anywhere.write_many
 
 def get_include() -> str: ...
 def register_fsspec(*schemes: str) -> None: ...

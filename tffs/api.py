@@ -6,13 +6,14 @@ import errno
 import functools
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar, overload
 
-from tffs import files, patterns, registry, transfer, uris
+from tffs import files, parallel, patterns, registry, transfer, uris
 from tffs.defaults import listing, metadata
 from tffs.defaults.files import finishing, read_file
 from tffs.defaults.places import Place
+from tffs.defaults.walking import Lookahead
 from tffs.errors import from_errno, labelled, naming
 from tffs.files.reading import ReadFile
 from tffs.files.writing import TextWriteFile, WriteFile
@@ -116,6 +117,22 @@ class Filesystem:
         with finishing(files.new_writer(table, "new_writable_file", path, **attributes)) as writer:
             writer.append(view)
 
+    def read_many(self, uris: Iterable[AnyPath]) -> list[bytes]:
+        """The contents of many files, in order. The first error is raised."""
+        if isinstance(uris, str | bytes):
+            raise TypeError("read_many takes a list of paths; for one path, use read_bytes")
+        paths = list(uris)
+        return parallel.collect(self.read_bytes, paths, self._concurrency(paths))
+
+    def write_many(self, contents: Mapping[AnyPath, Bytes], **attributes: Any) -> None:
+        """`write_bytes` for each path. The first error is raised, and stops the rest."""
+        paths = list(contents)
+        parallel.each(
+            lambda path: self.write_bytes(path, contents[path], **attributes),
+            paths,
+            self._concurrency(paths),
+        )
+
     @_naming_errors
     def mmap(self, uri: AnyPath) -> memoryview:
         """A read-only view of a file, mapped where the plugin can. It lasts while it is in use."""
@@ -160,10 +177,11 @@ class Filesystem:
         """Like `os.walk`, top down, but errors are raised. Edit the directory list to prune."""
         table, top = self.locate(uri)
         pending = [top]
+        ahead = Lookahead(table, lambda directory: dict(table.scan(directory, detail=False)))
         while pending:
             directory = pending.pop()
             try:
-                entries = dict(table.scan(directory, detail=False))
+                entries = ahead.listing(directory, reversed(pending))
             except OSError as error:
                 if directory != top and isinstance(error, FileNotFoundError):
                     continue
@@ -238,6 +256,10 @@ class Filesystem:
         if os.fspath(uri)[-1:] in _SLASHES:
             raise from_errno(errno.EISDIR, os.fsdecode(uri), "the name ends in a slash")
         return self.locate(uri)
+
+    def _concurrency(self, paths: list[AnyPath]) -> int:
+        tables = {self.locate(path)[0] for path in paths}
+        return min(max((table.concurrency for table in tables), default=1), len(paths))
 
     def _ends(self, source: AnyPath, target: AnyPath) -> tuple[Place, Place]:
         old, new = Place(*self.locate(source)), Place(*self.locate(target))

@@ -55,6 +55,17 @@ def test_files_and_directories(root):
     assert (view, view.readonly, tffs.listdir(root)) == (b"hello", True, [])
 
 
+def test_many_files_at_once(root, tmp_path):
+    contents = {f"{root}/{n}": bytes(n) for n in (3, 0, 2)} | {tmp_path / "other": b"disk"}
+    tffs.write_many(contents)
+    assert tffs.read_many(iter(contents)) == list(contents.values())
+    assert (tffs.write_many({}), tffs.read_many([])) == (None, [])
+    with pytest.raises(FileNotFoundError, match="missing"):
+        tffs.read_many([*contents, f"{root}/missing"])
+    with pytest.raises(TypeError, match="list of paths"):
+        tffs.read_many(f"{root}/3")
+
+
 def test_walk_can_be_pruned(root):
     tffs.makedirs(f"{root}/skip/below")
     walk = tffs.walk(root)

@@ -8,6 +8,7 @@ import urllib.request
 
 import fsspec
 import pytest
+from pyarrow.fs import FSSpecHandler, PyFileSystem
 from support import native, servers, stores
 from support.needs import need_module
 
@@ -73,6 +74,18 @@ def test_request_counts(fs, store, tmp_path):
         counts[name] = len(requests)
     assert counts == {name: budget for name, (budget, _) in budgets.items()}
     assert not [key for key in store.keys() if key.endswith("/")]  # noqa: SIM118
+
+
+@pytest.mark.parametrize("method", ["open_input_file", "open_input_stream"])
+def test_pyarrow_opens_a_file_in_one_request_and_nothing_else_at_all(fs, store, method):
+    store.put("d/f", b"data")
+    arrow_open = getattr(PyFileSystem(FSSpecHandler(fs)), method)
+    with store.watching() as requests, arrow_open(f"{store.bucket}/d/f") as file:
+        assert (file.read(), len(requests)) == (b"data", 1)
+    for name, error in ("missing", FileNotFoundError), ("d", IsADirectoryError):
+        with pytest.raises(error):
+            arrow_open(f"{store.bucket}/{name}")
+        assert not fs.isfile(f"{store.bucket}/{name}")
 
 
 @pytest.mark.parametrize("scheme", ["s3"])

@@ -197,6 +197,9 @@ def test_threads_that_seek_and_read_with_no_lock_get_their_own_bytes(fs, root):
         list(wanderers)
         file.seek(5)
         assert [file.read(2), file.read(2), file.tell()] == [data[5:7], data[7:9], 9]
+        file.seek(5)
+        assert file.readinto(bytearray(2)) == 2
+        assert file.read(2) == data[7:9]
         file.seek(-3, 2)
         assert file.read() == data[-3:]
 

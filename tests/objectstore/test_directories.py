@@ -1,4 +1,5 @@
 import errno
+import threading
 import urllib.request
 import uuid
 from urllib.parse import unquote
@@ -76,6 +77,22 @@ def test_a_marker_is_an_empty_directory_everywhere(store):
     assert store.fs.isdir(store / "ours") and store.fs.stat(store / "theirs").is_dir
     store.fs.rmdir(store / "theirs")
     assert store.keys() == ["ours/"]
+
+
+def test_a_walk_lists_siblings_together_and_raises_each_error_in_its_turn(store):
+    fill(store, "a/f", "b/f", "denied/f", "pruned/f")
+    walk, together = store.fs.walk(store.root), threading.Barrier(3, timeout=20)
+    next(walk)[1].remove("pruned")
+
+    def when_all_have_come(request, forward):
+        together.wait()
+        return Reply(403) if "denied" in request.target else forward(request)
+
+    with store.watching(when_all_have_come) as requests:
+        assert [next(walk), next(walk)] == [(store / name, [], ["f"]) for name in "ab"]
+        with pytest.raises(PermissionError, match="denied"):
+            next(walk)
+    assert len(requests) == 3
 
 
 def test_a_tree_moves_whole_keeping_only_empty_markers_and_sparing_siblings(store):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from fsspec.utils import stringify_path, tokenize
 from tffs import parallel, uris
 from tffs.api import Filesystem
 from tffs.defaults import listing, metadata
+from tffs.defaults.declare import FullOps
 from tffs.defaults.places import Place
 from tffs.errors import labelled, naming, unsupported
 from tffs.fsspec import PREFIX
@@ -24,6 +26,12 @@ AnyPath = Any
 T = TypeVar("T")
 
 _FSSPEC_OPTIONS = ("loop", "batch_size", "use_listings_cache", "listings_expiry_time", "max_paths")
+_OPENERS = ("FSSpecHandler.open_input_file", "FSSpecHandler.open_input_stream")
+"""pyarrow's. They ask `isfile` only to raise if it is false, and then call `open`.
+
+That raises by itself, so asking would only double the round trips of a dataset, whose files
+pyarrow opens in turn.
+"""
 
 
 class Base(AbstractFileSystem):  # type: ignore[misc]
@@ -122,6 +130,9 @@ class Base(AbstractFileSystem):  # type: ignore[misc]
             return metadata.isdir(self._table, uri)
 
     def isfile(self, path: AnyPath) -> bool:
+        caller = sys._getframe().f_back
+        if caller and caller.f_code.co_qualname in _OPENERS and _opens_only_files(self._table):
+            return True
         stat = self._stat_if_present(path)
         return stat is not None and not stat.is_dir
 
@@ -193,6 +204,11 @@ class Base(AbstractFileSystem):  # type: ignore[misc]
 
     def invalidate_cache(self, path: AnyPath = None) -> None:
         """There is none."""
+
+
+def _opens_only_files(ops: FullOps) -> bool:
+    """A disk also opens pipes, and a native plugin may open a directory as an empty file."""
+    return "flat_names" in ops.traits and "lazy_open" not in ops.traits and "scan" in ops.own
 
 
 def _for_plugin(options: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from tffs import parallel, patterns, uris
 from tffs.defaults import listing
 from tffs.defaults.metadata import is_absence
+from tffs.defaults.walking import Lookahead
 from tffs.errors import naming
 from tffs.fsspec.base import AnyPath, Base, refuse_versions
 from tffs.fsspec.info import Info, describe
@@ -82,13 +83,16 @@ class Listing(Base):
         """Unless `on_error` says otherwise, only a directory that is absent is left out."""
         check_depth(maxdepth)
         pending: list[tuple[str, int, Any]] = [(self._strip_protocol(path), 1, None)]
+        ahead = Lookahead(self._table, partial(self.ls, detail=True))
         while pending:
             top, depth, postponed = pending.pop()
             if postponed:
                 yield postponed
                 continue
             try:
-                infos = self.ls(top, detail=True)
+                infos = ahead.listing(
+                    top, (name for name, _, step in reversed(pending) if not step)
+                )
             except OSError as error:
                 if on_error == "raise" or (on_error is None and not is_absence(error)):
                     raise
