@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 Fill = Callable[[memoryview], int]
 """Writes to a buffer and returns the count, which is short only when there is no more."""
 
 FIRST_GUESS = 64 * 1024
-_HUGE_PAGE = 2 << 20
+_WORTH_ADVICE = 4 << 20
+_MADV_HUGEPAGE, _MADV_POPULATE_WRITE = 14, 23
 _TRUSTED = 64 << 20
 _LARGEST_PIECE = 256 << 20
 
@@ -25,8 +28,9 @@ class Blank(io.BytesIO):
 
     def __init__(self, size: int = 0) -> None:
         super().__init__(bytes(size))
-        if size >= 2 * _HUGE_PAGE and sys.platform == "linux":
-            _ask_for_huge_pages(self.getbuffer())
+        # Faulting fresh memory in, 4 KiB at a time, would cost more than receiving the bytes.
+        if size >= _WORTH_ADVICE:
+            _advise(self.getbuffer(), _MADV_HUGEPAGE)
 
     def first(self, count: int) -> bytes:
         with contextlib.suppress(BufferError):  # Someone has kept a view, which costs a copy.
@@ -38,15 +42,27 @@ class Blank(io.BytesIO):
     __del__ = object.__init__
 
 
-def _ask_for_huge_pages(view: memoryview) -> None:
-    """Faulting fresh memory in, 4 KiB at a time, would cost more than receiving the bytes."""
-    import ctypes
-    import mmap
+def mapped_in(view: memoryview) -> memoryview:
+    """For memory that is about to be filled. A copy would fault it in while holding the GIL."""
+    _advise(view, _MADV_POPULATE_WRITE)
+    return view
 
-    start = ctypes.addressof(ctypes.c_char.from_buffer(view))
-    skip = -start % _HUGE_PAGE
-    span = ctypes.c_void_p(start + skip), ctypes.c_size_t(len(view) - skip)
-    ctypes.pythonapi.madvise(*span, mmap.MADV_HUGEPAGE)
+
+def _advise(view: memoryview, advice: int) -> None:
+    """A hint about a large buffer, which an older kernel may refuse."""
+    if len(view) >= _WORTH_ADVICE and sys.platform == "linux":
+        import ctypes
+
+        start = ctypes.addressof(ctypes.c_char.from_buffer(view))
+        skip = -start % os.sysconf("SC_PAGESIZE")
+        _libc().madvise(ctypes.c_void_p(start + skip), ctypes.c_size_t(len(view) - skip), advice)
+
+
+@cache
+def _libc() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None)
 
 
 def filled(size: int, fill: Fill) -> bytes:

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 
+from tffs.plugins.objectstore import keys
 from tffs.plugins.objectstore.transport import turns
 from tffs.plugins.objectstore.transport.http import Settings
 from tffs.plugins.objectstore.transport.link import Link
@@ -31,6 +32,22 @@ def test_turns_pause_after_two_slow_ones(monkeypatch):
     for _ in range(2):
         turns.end(turns.take() - 1)
     assert turns.take() is None
+
+
+def test_only_a_short_reply_is_received_within_a_turn(store, monkeypatch):
+    monkeypatch.setattr(turns, "_turn", turn := threading.Lock())
+    monkeypatch.setattr(turns, "_paused_until", 0)
+    monkeypatch.setattr(turns, "_PAUSE", 0)
+    store.fs.write_bytes(store / "f", bytes(2 << 20))
+    get, key = store.fs.table.plugin.client.get, keys.parse(store / "f")
+
+    def held_while_receiving(byte_range):
+        seen = set()
+        get(key, byte_range, lambda *_: lambda data: seen.add(turn.locked()))
+        return seen
+
+    assert held_while_receiving("bytes=0-") == {False}
+    assert held_while_receiving("bytes=0-99") == {True}
 
 
 def test_an_upload_that_drains_slowly_is_no_stall():

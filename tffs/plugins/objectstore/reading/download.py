@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from tffs import parallel
-from tffs.buffers import Blank, filled
+from tffs.buffers import Blank, filled, mapped_in
 from tffs.errors import Code, code_of, from_status
 from tffs.ops import Span, Stat
 from tffs.plugins.objectstore.client import Client, Key
@@ -58,7 +58,9 @@ class Download:
         with self._link.lanes if in_lane else contextlib.nullcontext():
             parallel.check_cancelled()
             return self._transfer(
-                offset, offset + len(buffer), lambda size, start, end: buffer[: end - start]
+                offset,
+                offset + len(buffer),
+                lambda size, start, end: mapped_in(buffer[: end - start]),
             )
 
     def read(self, start: int, end: int | None, on_size: Callable[[], None] | None = None) -> bytes:
@@ -85,7 +87,7 @@ class Download:
                 rest.append(parallel.Task(self.fill, last, buffer[last - first :]))
             if on_size:
                 on_size()
-            return buffer[: last - first]
+            return mapped_in(buffer[: last - first])
 
         stop = start + piece if end is None or end < 0 else min(end, start + piece)
         try:

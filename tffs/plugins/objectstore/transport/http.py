@@ -25,6 +25,7 @@ ANY_BYTES = "surrogateescape"
 """Headers are read and written as UTF-8, in a way that lets other bytes through."""
 _BUFFER = 256 * 1024
 _BRIEF = 64 * 1024
+_LONG_REPLY = 1 << 20
 _NEVER_CONNECTED = (pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY)
 _LASTING = (
     pycurl.E_UNSUPPORTED_PROTOCOL,
@@ -85,9 +86,9 @@ class Connection:
             try:
                 if sink is None:
                     head = _parse_head(lines)
+                    if driver and int(head.headers.get("content-length", 0)) > _LONG_REPLY:
+                        driver.stop_taking_turns()
                     sink = stream(head) if stream and head.status < 300 else keep
-                if driver and len(data) > _BRIEF:
-                    driver.stop_taking_turns()
                 sink(data)
             except BaseException as error:  # pycurl would print it and carry on.
                 failure = error
