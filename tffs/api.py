@@ -121,17 +121,11 @@ class Filesystem:
         """The contents of many files, in order. The first error is raised."""
         if isinstance(uris, str | bytes):
             raise TypeError("read_many takes a list of paths; for one path, use read_bytes")
-        paths = list(uris)
-        return parallel.collect(self.read_bytes, paths, self._concurrency(paths))
+        return self._for_all(self.read_bytes, list(uris))
 
     def write_many(self, contents: Mapping[AnyPath, Bytes], **attributes: Any) -> None:
         """`write_bytes` for each path. The first error is raised, and stops the rest."""
-        paths = list(contents)
-        parallel.each(
-            lambda path: self.write_bytes(path, contents[path], **attributes),
-            paths,
-            self._concurrency(paths),
-        )
+        self._for_all(lambda uri: self.write_bytes(uri, contents[uri], **attributes), [*contents])
 
     @_naming_errors
     def mmap(self, uri: AnyPath) -> memoryview:
@@ -257,9 +251,10 @@ class Filesystem:
             raise from_errno(errno.EISDIR, os.fsdecode(uri), "the name ends in a slash")
         return self.locate(uri)
 
-    def _concurrency(self, paths: list[AnyPath]) -> int:
+    def _for_all(self, call: Callable[[AnyPath], R], paths: list[AnyPath]) -> list[R]:
         tables = {self.locate(path)[0] for path in paths}
-        return min(max((table.concurrency for table in tables), default=1), len(paths))
+        limit = max((table.concurrency for table in tables), default=1)
+        return parallel.collect(call, paths, limit, may_share_core=len(tables) == 1)
 
     def _ends(self, source: AnyPath, target: AnyPath) -> tuple[Place, Place]:
         old, new = Place(*self.locate(source)), Place(*self.locate(target))

@@ -145,20 +145,23 @@ def _cancellation() -> OSError:
 
 
 def each(
-    function: Callable[[T], object], items: Iterable[T], limit: int, *, is_light: bool = False
+    function: Callable[[T], object], items: Iterable[T], limit: int, *, may_share_core: bool = False
 ) -> None:
     """Call `function` on each item, `limit` at a time. The first error stops the rest.
 
-    Work `is_light` if each call moves so few bytes that a second core could not help.
+    With `may_share_core`, threads that make small requests are tied to one core. It is not for
+    work that goes on to other people's code, whose threads would inherit the tie.
     """
     if limit <= 1:
         for item in items:
             function(item)
     else:
-        _Crew(function, items, limit, is_light).run()
+        _Crew(function, items, limit, may_share_core).run()
 
 
-def collect(function: Callable[[T], R], items: Iterable[T], limit: int) -> list[R]:
+def collect(
+    function: Callable[[T], R], items: Iterable[T], limit: int, *, may_share_core: bool = False
+) -> list[R]:
     """Like `each`, and return the results in the order of the items."""
     results: list[Any] = list(items)
     if limit <= 1 or len(results) <= 1:
@@ -167,7 +170,7 @@ def collect(function: Callable[[T], R], items: Iterable[T], limit: int) -> list[
     def replace(index: int) -> None:
         results[index] = function(results[index])
 
-    each(replace, range(len(results)), min(limit, len(results)))
+    each(replace, range(len(results)), min(limit, len(results)), may_share_core=may_share_core)
     return results
 
 
@@ -175,9 +178,9 @@ class _Crew(Generic[T]):
     """The caller and its helpers, who take items from one iterator."""
 
     def __init__(
-        self, function: Callable[[T], object], items: Iterable[T], limit: int, is_light: bool
+        self, function: Callable[[T], object], items: Iterable[T], limit: int, may_share_core: bool
     ) -> None:
-        self._core = scheduling.current_core() if is_light else None
+        self._core = scheduling.current_core() if may_share_core else None
         self._function, self._items, self._limit = function, iter(items), limit
         self._lock = threading.RLock()
         self._helpers: list[Task[None]] = []
@@ -201,7 +204,7 @@ class _Crew(Generic[T]):
                 self._errors.clear()
 
     def _help(self) -> None:
-        with scheduling.tied_to(None if _is_main_thread() else self._core):
+        with scheduling.offering(None if _is_main_thread() else self._core):
             self._work()
 
     def _work(self) -> None:

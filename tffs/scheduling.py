@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 from collections.abc import Iterator
 
 _CORE_FIELD = 36  # In /proc/*/stat, counted from the end of the command's name.
+
+
+class _Thread(threading.local):
+    shared_core: int | None = None
+    own_cores: set[int] | None = None  # While it is tied to the shared one.
+
+
+_thread = _Thread()
 
 
 def settle_worker() -> None:
@@ -25,11 +34,26 @@ def current_core() -> int | None:
 
 
 @contextlib.contextmanager
-def tied_to(core: int | None) -> Iterator[None]:
-    """Threads whose work the GIL bounds take half the CPU when they share a core."""
-    with contextlib.ExitStack() as stack:
-        if core is not None:
-            with contextlib.suppress(OSError):
-                stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-                os.sched_setaffinity(0, [core])
+def offering(core: int | None) -> Iterator[None]:
+    """Within this block, `share_core` may tie the thread to `core`."""
+    outer, _thread.shared_core = _thread.shared_core, core
+    try:
         yield
+    finally:
+        _thread.shared_core = outer
+        leave_core()
+
+
+def share_core() -> None:
+    """Threads whose work the GIL bounds take less CPU when they share a core."""
+    if _thread.shared_core is not None and _thread.own_cores is None:
+        with contextlib.suppress(OSError):
+            _thread.own_cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, [_thread.shared_core])
+
+
+def leave_core() -> None:
+    if cores := _thread.own_cores:
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, cores)
+        _thread.own_cores = None

@@ -11,7 +11,7 @@ import pytest
 from core.helpers import in_child, run_python
 
 import tffs
-from tffs import parallel
+from tffs import parallel, scheduling
 
 forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -217,14 +217,19 @@ def test_fork_while_other_threads_are_at_work(root):
     assert [task.result() for task in tasks] == [None] * 4
 
 
-def test_light_work_leaves_no_thread_tied_to_a_core():
+def test_shared_work_leaves_no_thread_tied_to_a_core():
     cores = os.sched_getaffinity(0)
 
-    def masks(is_light):
-        seen, together = [], threading.Barrier(8, timeout=60)
-        look = lambda _: (together.wait(), seen.append(os.sched_getaffinity(0)))  # noqa: E731
-        parallel.each(look, range(8), 8, is_light=is_light)
-        return seen
+    def masks(*steps, may_share_core=True):
+        together = threading.Barrier(8, timeout=60)
 
-    assert sum(len(mask) == 1 for mask in masks(is_light=True)) >= 7
-    assert masks(is_light=False) == [cores] * 8
+        def look(_):
+            for step in (*steps, together.wait):
+                step()
+            return os.sched_getaffinity(0)
+
+        return parallel.collect(look, range(8), 8, may_share_core=may_share_core)
+
+    assert sum(len(mask) == 1 for mask in masks(scheduling.share_core)) >= 7
+    assert masks() == masks(scheduling.share_core, scheduling.leave_core) == [cores] * 8
+    assert masks(scheduling.share_core, may_share_core=False) == [cores] * 8

@@ -125,7 +125,7 @@ def copy_many(
     total = sum(CHUNK if job.size is None else job.size for job in jobs)
     # Plugins in between start threads of their own, which would stay tied to the core.
     is_crowd = limit > _CROWD and all(each == 1 or each > _CROWD for each in limits)
-    parallel.each(run, jobs, limit, is_light=is_crowd and total < len(jobs) * _SMALL)
+    parallel.each(run, jobs, limit, may_share_core=is_crowd and total < len(jobs) * _SMALL)
 
 
 def list_tree(place: Place) -> dict[str, Stat]:

@@ -137,7 +137,7 @@ class Base(AbstractFileSystem):  # type: ignore[misc]
         return stat is not None and not stat.is_dir
 
     def sizes(self, paths: list[AnyPath]) -> list[int]:
-        return parallel.collect(self.size, paths, self._table.concurrency)
+        return parallel.collect(self.size, paths, self._table.concurrency, may_share_core=True)
 
     def modified(self, path: AnyPath, **kwargs: Any) -> datetime:
         return datetime.fromtimestamp(self._stat(path).mtime_ns / 1e9, UTC)

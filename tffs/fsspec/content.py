@@ -188,7 +188,8 @@ class Content(Expanding):
         if names == [only]:
             return self.cat_file(only, **kwargs)
         read = partial(_attempt, on_error, partial(self.cat_file, **kwargs))
-        results = zip(names, parallel.collect(read, names, self._table.concurrency), strict=True)
+        contents = parallel.collect(read, names, self._table.concurrency, may_share_core=True)
+        results = zip(names, contents, strict=True)
         return {
             name: result
             for name, result in results
@@ -226,7 +227,7 @@ class Content(Expanding):
 
         results: list[bytes | Exception] = [b""] * len(paths)
         attempt = partial(_attempt, "return" if on_error == "return" else "raise", read)
-        batches = parallel.collect(attempt, positions, self._table.concurrency)
+        batches = parallel.collect(attempt, positions, self._table.concurrency, may_share_core=True)
         for group, batch in zip(positions.values(), batches, strict=True):
             for index, position in enumerate(group):
                 results[position] = batch if isinstance(batch, Exception) else batch[index]
@@ -245,7 +246,9 @@ class Content(Expanding):
     def pipe(self, path: AnyPath, value: Bytes | None = None, **kwargs: Any) -> None:
         items = path.items() if isinstance(path, Mapping) else [(path, value)]
         limit = min(len(items), self._write_limit())
-        parallel.each(lambda item: self.pipe_file(*item, **kwargs), items, limit)
+        parallel.each(
+            lambda item: self.pipe_file(*item, **kwargs), items, limit, may_share_core=True
+        )
 
 
 def _attempt(on_error: str, read: Callable[[str], T], name: str) -> T | Exception:

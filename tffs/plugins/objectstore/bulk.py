@@ -83,7 +83,7 @@ def copy_tree(client: Client, source: Key, target: Key) -> dict[str, Stat]:
         elif new.name:
             client.put(new, [], {}, None)
 
-    parallel.each(copy_one, worth_copying(), client.link.concurrency)
+    parallel.each(copy_one, worth_copying(), client.link.concurrency, may_share_core=True)
     return seen
 
 

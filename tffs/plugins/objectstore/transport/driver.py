@@ -9,6 +9,7 @@ from time import monotonic
 
 import pycurl
 
+from tffs import scheduling
 from tffs.plugins.objectstore.transport import turns
 
 _LONGEST_WAIT_MS = 200
@@ -35,6 +36,10 @@ class Driver:
         """`check` is told for how long nothing has moved, and may raise to give up."""
         ready, moved_at, sent = [_TIMER], monotonic(), 0
         self._takes_turns = is_brief and self._is_connected  # A TLS handshake is not brief.
+        if self._takes_turns:
+            scheduling.share_core()
+        else:
+            scheduling.leave_core()
         check(0)
         while self._step(ready):
             due = self._multi.timeout()
@@ -52,6 +57,7 @@ class Driver:
         """For a reply that proves long: other cores can receive it at the same time."""
         self._takes_turns = False
         self._end_turn()
+        scheduling.leave_core()
 
     def close(self) -> None:
         self._multi.close()

@@ -25,7 +25,7 @@ ANY_BYTES = "surrogateescape"
 """Headers are read and written as UTF-8, in a way that lets other bytes through."""
 _BUFFER = 256 * 1024
 _BRIEF = 64 * 1024
-_LONG_REPLY = 1 << 20
+_LONG_REPLY = 256 * 1024
 _NEVER_CONNECTED = (pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY)
 _LASTING = (
     pycurl.E_UNSUPPORTED_PROTOCOL,
