@@ -58,9 +58,10 @@ def _warm_memory(workload):
     Whoever ran first in a round would pay for that, and leave warm pages to the others.
     """
     stored = sum(map(len, (workload.after or workload.before).values()))
-    with mmap.mmap(-1, 4 * stored + 64 * MIB, mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_HUGEPAGE)
-        memory[:: mmap.PAGESIZE] = bytes(-(-len(memory) // mmap.PAGESIZE))
+    for pages in mmap.MADV_NOHUGEPAGE, mmap.MADV_HUGEPAGE:  # They come from different lists.
+        with mmap.mmap(-1, 4 * stored + 32 * MIB, mmap.MAP_PRIVATE) as memory:
+            memory.madvise(pages)
+            memory[:: mmap.PAGESIZE] = bytes(-(-len(memory) // mmap.PAGESIZE))
 
 
 @functools.lru_cache(maxsize=1)
