@@ -4,19 +4,23 @@ Afterwards the call has either succeeded with the right bytes, or raised with th
 A fault happens once, which retries must absorb, or lasts, which must end in an error.
 """
 
+import io
 import itertools
 import os
 import re
 import threading
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.relay import Reply, Reset
 from support.stores import noise
 
 from tffs.plugins.objectstore import retry
 from tffs.plugins.objectstore.client import Key
-from tffs.plugins.objectstore.reading import reader
+from tffs.plugins.objectstore.reading import reader, whole
+from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.transport.link import Link
 
 S3_ERROR = b"<Error><Code>InternalError</Code><Message>injected</Message></Error>"
@@ -88,8 +92,9 @@ PLAN = [(label, False) for label in FAULTS] + [(label, True) for label in LASTIN
 class Scenario:
     """`before` and `after` map names to content. `middle` lists other states that lose nothing."""
 
-    def __init__(self, before, after, run, middle=()):
+    def __init__(self, before, after, run, middle=(), is_far=False):
         self.before, self.after, self.run, self.middle = before, after, run, middle
+        self.is_far = is_far
 
 
 def writing(mode, *pieces):
@@ -101,6 +106,14 @@ def writing(mode, *pieces):
             file.write(pieces[-1])
 
     return run
+
+
+def two_columns():
+    """Three row groups, whose chunks have 80,000 bytes."""
+    values = [n / 7 for n in range(30_000)]
+    options = {"row_group_size": 10_000, "use_dictionary": False, "compression": None}
+    pq.write_table(pa.table({"a": values, "b": values}), stream := io.BytesIO(), **options)
+    return stream.getvalue()
 
 
 def scenarios(part):
@@ -120,10 +133,19 @@ def scenarios(part):
     def read_whole(fs, root):
         assert fs.read_bytes(f"{root}/f") == noise(300_000)
 
+    def read_column(fs, root):
+        with fs.open(f"{root}/f.parquet", "rb") as file:
+            for start in range(100_000, 500_000, 160_000):  # Within the second of two columns.
+                assert file.read_at(start, 50_000) == table["f.parquet"][start : start + 50_000]
+
+    def read_run(fs, root):
+        assert [fs.read_bytes(f"{root}/{name}") for name in chunks] == list(chunks.values())
+
     def tree_call(name, *ends):
         return lambda fs, root: getattr(fs, name)(*(f"{root}/{end}" for end in ends))
 
     readable = {"f": noise(300_000)}
+    table, chunks = {"f.parquet": two_columns()}, {f"{n}": noise(120_000, n) for n in range(3)}
     return {
         "write": Scenario({"f": b"old"}, {"f": b"new"}, writing("wb", b"new")),
         "write parts": Scenario({"f": b"old"}, {"f": big}, writing("wb", big)),
@@ -140,6 +162,8 @@ def scenarios(part):
         "list": Scenario(listed, listed, list_pages),
         "stream": Scenario(readable, readable, stream),
         "read": Scenario(readable, readable, read_whole),
+        "read a column": Scenario(table, table, read_column, is_far=True),
+        "read like objects": Scenario(chunks, chunks, read_run, is_far=True),
     }
 
 
@@ -193,9 +217,13 @@ def check_nothing_is_lost(scenario, now):
 
 
 @pytest.mark.parametrize("name", scenarios(1))
-def test_every_request_can_fail(small_store, name):
+def test_every_request_can_fail(small_store, name, monkeypatch):
     store, count = small_store, 0
     scenario = scenarios(store.fs.table.plugin.client.limits.min_part)[name]
+    if scenario.is_far:
+        monkeypatch.setattr(Link, "is_distant", True)
+        monkeypatch.setattr(Forecast, "wants_all", False)
+        monkeypatch.setattr(whole, "_LEAST", 0)
     direct = store.connect(endpoint_url=store.endpoint).table.plugin.client
     for label, lasting in PLAN:
         for nth in itertools.count():
