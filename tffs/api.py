@@ -252,9 +252,16 @@ class Filesystem:
         return self.locate(uri)
 
     def _for_all(self, call: Callable[[AnyPath], R], paths: list[AnyPath]) -> list[R]:
-        tables = {self.locate(path)[0] for path in paths}
-        limit = max((table.concurrency for table in tables), default=1)
-        return parallel.collect(call, paths, limit, may_share_core=len(tables) == 1)
+        """Each filesystem in turn, since some take only one call at a time."""
+        positions: dict[Table, list[int]] = {}
+        for position, path in enumerate(paths):
+            positions.setdefault(self.locate(path)[0], []).append(position)
+        results: dict[int, R] = {}
+        for table, group in positions.items():
+            own = [paths[position] for position in group]
+            done = parallel.collect(call, own, table.concurrency, may_share_core=True)
+            results.update(zip(group, done, strict=True))
+        return [results[position] for position in range(len(paths))]
 
     def _ends(self, source: AnyPath, target: AnyPath) -> tuple[Place, Place]:
         old, new = Place(*self.locate(source)), Place(*self.locate(target))

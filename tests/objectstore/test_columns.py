@@ -113,6 +113,18 @@ def test_the_first_row_group_alone_brings_at_most_eight_more(store):
     assert len(read_spans(store, DATA, [SPANS[0][3]], name="f.parquet")) == 2 + 8
 
 
+def test_a_wide_first_row_group_brings_at_most_eight_mib_more(store):
+    requests = read_spans(store, DATA, [(SPANS[0][0][0], SPANS[2][-1][1])], name="f.parquet")
+    ranges = [request for request in requests if "=-" not in request.headers["range"]]
+    assert fetched(ranges) < SPANS[2][-1][1] + 8 * MIB
+
+
+def test_a_stream_that_skips_the_magic_is_not_taken_for_a_scan_of_columns(store):
+    stream = [(at, at + MIB) for at in range(4, len(DATA), MIB)]
+    requests = read_spans(store, DATA, stream, name="f.parquet")
+    assert fetched(r for r in requests if "=-" not in r.headers["range"]) < len(DATA) + MIB
+
+
 @pytest.mark.parametrize("name", ["f.parquet", "f.zip"])
 def test_a_footer_comes_with_the_head(store, name):
     store.put(name, DATA)
@@ -131,7 +143,7 @@ def test_a_footer_that_fails_or_is_of_another_version_is_not_used(store, size, f
 
     def tail_first(request, forward):
         if not request.headers["range"].startswith("bytes=-"):
-            has_tail.wait()
+            has_tail.wait(20)
             return forward(request)
         reply = forward(request) if fault == "older" else Reply(403)
         store.put("f.parquet", DATA[:size])
@@ -140,6 +152,7 @@ def test_a_footer_that_fails_or_is_of_another_version_is_not_used(store, size, f
 
     with store.watching(tail_first), store.fs.open(store / "f.parquet", "rb") as file:
         assert file.read_at(max(size - 100, 0), 100) == DATA[:size][-100:]
+    assert has_tail.is_set()
 
 
 def test_a_look_at_all_columns_does_not_bring_them_all_from_then_on(store):
@@ -194,7 +207,7 @@ def test_a_long_footer_is_decoded_only_for_a_long_read(store):
     data = stored(numbers(100, 12_000), row_group_size=500, use_dictionary=False)
     spans = [group[7] for group in spans_by_pyarrow(data)[3:]]
     assert len(data) - footer_start(data) > 200_000
-    assert len(read_spans(store, data, spans[:4])) == 2 + 4
+    assert len(read_spans(store, data, spans[:2])) == 2 + 2
     requests = read_spans(store, data, spans[:12])
     assert len(requests) == 3 + len(spans)
     # The chunks are shorter than a file's buffer, which must not make their neighbours wanted.

@@ -9,6 +9,7 @@ from support.relay import Reply
 from support.stores import MIB, noise
 
 import tffs
+from tffs.defaults import walking
 
 ODD = ["#a", "a b", "a+b", "a%20b", "a?b=c&d", "[1].txt", "é☃", "<&>'\"", " a ", "a\\b", "*", "~"]
 
@@ -79,7 +80,15 @@ def test_a_marker_is_an_empty_directory_everywhere(store):
     assert store.keys() == ["ours/"]
 
 
-def test_a_walk_lists_siblings_together_and_raises_each_error_in_its_turn(store):
+def test_a_walk_lists_siblings_together_and_raises_each_error_in_its_turn(store, monkeypatch):
+    clock, list_page = [1.0], store.fs.table.plugin.client.list_page
+
+    def slowly(*args, **kwargs):
+        clock[0] += 1
+        return list_page(*args, **kwargs)
+
+    monkeypatch.setattr(walking, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(store.fs.table.plugin.client, "list_page", slowly)
     fill(store, "a/f", "b/f", "denied/f", "pruned/f")
     walk, together = store.fs.walk(store.root), threading.Barrier(3, timeout=20)
     next(walk)[1].remove("pruned")
@@ -93,6 +102,14 @@ def test_a_walk_lists_siblings_together_and_raises_each_error_in_its_turn(store)
         with pytest.raises(PermissionError, match="denied"):
             next(walk)
     assert len(requests) == 3
+
+
+def test_a_walk_shows_what_its_caller_changes(store):
+    fill(store, "a/f", "b/g")
+    walk = store.fs.walk(store.root)
+    assert [next(walk)[2], next(walk)[2]] == [[], ["f"]]
+    store.fs.rename(store / "a/f", store / "b/f")
+    assert list(walk) == [(store / "b", [], ["f", "g"])]
 
 
 def test_a_tree_moves_whole_keeping_only_empty_markers_and_sparing_siblings(store):

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 
+from tffs import scheduling
 from tffs.plugins.objectstore import keys
 from tffs.plugins.objectstore.transport import turns
 from tffs.plugins.objectstore.transport.http import Settings
@@ -34,20 +35,22 @@ def test_turns_pause_after_two_slow_ones(monkeypatch):
     assert turns.take() is None
 
 
-def test_only_a_short_reply_is_received_within_a_turn(store, monkeypatch):
+def test_only_a_short_reply_is_received_within_a_turn_and_on_the_shared_core(store, monkeypatch):
     monkeypatch.setattr(turns, "_turn", turn := threading.Lock())
     monkeypatch.setattr(turns, "_paused_until", 0)
     monkeypatch.setattr(turns, "_PAUSE", 0)
     store.fs.write_bytes(store / "f", bytes(2 << 20))
     get, key = store.fs.table.plugin.client.get, keys.parse(store / "f")
 
-    def held_while_receiving(byte_range):
+    def while_receiving(byte_range):
         seen = set()
-        get(key, byte_range, lambda *_: lambda data: seen.add(turn.locked()))
+        note = lambda _: seen.add((turn.locked(), len(os.sched_getaffinity(0))))  # noqa: E731
+        with scheduling.offering(scheduling.current_core()):
+            get(key, byte_range, lambda *_: note)
         return seen
 
-    assert held_while_receiving("bytes=0-") == {False}
-    assert held_while_receiving("bytes=0-99") == {True}
+    assert while_receiving("bytes=0-") == {(False, len(os.sched_getaffinity(0)))}
+    assert while_receiving("bytes=0-99") == {(True, 1)}
 
 
 def test_an_upload_that_drains_slowly_is_no_stall():

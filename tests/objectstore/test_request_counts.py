@@ -1,6 +1,10 @@
 """Each request is a round trip, so the common calls are pinned to their fewest."""
 
+from threading import get_ident
+
 import pytest
+
+import tffs
 
 
 def read(fs, uri):
@@ -37,6 +41,14 @@ CALLS = {
     "copy a tree of 4": (7, lambda fs, d: fs.copy(d, f"{d}-copy")),
     "delete a tree": (2, lambda fs, d: fs.rmtree(d)),
 }
+
+
+def test_a_store_in_the_list_brings_no_threads_to_a_plugin_that_takes_none(store, monkeypatch):
+    memory, threads = tffs.filesystem("memory").table, set()
+    monkeypatch.setattr(memory, "read_range", lambda *_: threads.add(get_ident()) or b"memory")
+    store.put("f", b"store")
+    contents = store.fs.read_many(["memory://f", store / "f"] * 20)
+    assert (contents, threads) == ([b"memory", b"store"] * 20, {get_ident()})
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -1,5 +1,6 @@
 """The sizes of earlier objects steer requests, and never what is read."""
 
+import contextlib
 import threading
 
 import pytest
@@ -36,14 +37,21 @@ def test_an_object_of_another_size_comes_whole(store, in_a_run, size):
     assert store.fs.read_bytes(store / "f") == data
 
 
-def test_a_small_or_missing_object_ends_the_run(store, in_a_run):
+@pytest.mark.parametrize("name", ["small", "missing"])
+def test_a_small_or_missing_object_ends_the_run(store, in_a_run, name):
     store.put("small", b"data")
-    with pytest.raises(FileNotFoundError):
-        store.fs.read_bytes(store / "missing")
+    with contextlib.suppress(FileNotFoundError):
+        store.fs.read_bytes(store / name)
     with store.watching() as requests:
-        for name in "small", "a", "small":
-            store.fs.read_bytes(store / name)
-    assert sum("small" in request.target for request in requests) == 2
+        store.fs.read_bytes(store / "small")
+    assert sum("small" in request.target for request in requests) == 1
+
+
+def test_threads_do_not_all_make_the_same_wrong_guess(store, in_a_run):
+    store.put("small", b"data")
+    with store.watching() as requests:
+        assert store.fs.read_many([store / "small"] * 20) == [b"data"] * 20
+    assert len(requests) < 20 + 15
 
 
 def test_an_object_that_is_replaced_is_not_mixed(store, in_a_run):

@@ -188,7 +188,7 @@ class Content(Expanding):
         if names == [only]:
             return self.cat_file(only, **kwargs)
         read = partial(_attempt, on_error, partial(self.cat_file, **kwargs))
-        contents = parallel.collect(read, names, self._table.concurrency, may_share_core=True)
+        contents = parallel.collect(read, names, self._table.concurrency, may_share_core=not kwargs)
         results = zip(names, contents, strict=True)
         return {
             name: result

@@ -48,7 +48,7 @@ class ObjectStore:
 
     def read_ranges(self, uri: str, spans: Sequence[Span]) -> list[bytes]:
         return at_one_version(
-            self.client, keys.of_file(uri), lambda download: download.read_many(spans)
+            self.client, keys.of_file(uri), lambda download: download.read_spans(spans)
         )
 
     def new_writable_file(self, uri: str, **attributes: Any) -> ObjectWriter:
@@ -139,9 +139,8 @@ class ObjectStore:
             raise self._not_a_directory(key)
 
     def get_children(self, uri: str) -> list[str]:
-        return list(
-            dict(self.scan(uri, detail=False))
-        )  # A name can be both an object and a prefix.
+        # A name can be both an object and a prefix.
+        return list(dict(self.scan(uri, detail=False)))
 
     # Directories
 

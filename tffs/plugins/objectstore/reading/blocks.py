@@ -48,6 +48,7 @@ class Tail(Block):
         """The download is its own, so that it cannot decide which version the reader sees."""
         super().__init__(0, 0, background.ahead(partial(download.read, -TAIL, None)))
         self._download = download
+        self._version: str | None = None
 
     def of(self, stat: Stat) -> Tail:
         self.start, self.end, self._version = stat.size - TAIL, stat.size, stat.version

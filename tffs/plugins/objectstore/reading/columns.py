@@ -16,9 +16,9 @@ from tffs.plugins.objectstore.reading.forecast import MAX_AHEAD, MIN_BLOCK
 from tffs.plugins.objectstore.reading.parquet import Chunk, Footer
 
 _MAX_RANGES = 64
-_FROM_START = 8
 _WINDOW = MAX_AHEAD // 2
 """What may be ahead of a read. The other half is for threads that lag behind."""
+_GROUPS_ON_TRUST, _BYTES_ON_TRUST = 8, _WINDOW // 4
 _START, _END = attrgetter("start"), attrgetter("end")
 
 
@@ -53,7 +53,7 @@ class Columns:
         if not (self._groups or self._learn_layout(offset, end, is_jump)):
             return False
         touched = self._note(offset, end)
-        return bool(touched) and self._start(self._forecast(touched))
+        return bool(touched) and self._start(self._forecast(touched, offset, end))
 
     def drop(self) -> None:
         for block in self._blocks:
@@ -84,10 +84,10 @@ class Columns:
             self._read.setdefault(chunk.group, set()).add(chunk.column)
         return touched
 
-    def _forecast(self, touched: list[Chunk]) -> Iterator[Chunk]:
+    def _forecast(self, touched: list[Chunk], offset: int, end: int) -> Iterator[Chunk]:
         """This read's columns further on, and in its own row group the others of the last one."""
         group, columns = touched[-1].group, {chunk.column for chunk in touched}
-        reach = self._reach(touched[-1])
+        reach = self._reach(touched[-1], offset, end)
         usual, room = columns | self._read.get(group - 1, set()), _WINDOW
         for distance, chunks in enumerate(self._groups[group : group + reach + 1] if reach else ()):
             # The other columns share the window, and fetch their part when they are read.
@@ -98,7 +98,7 @@ class Columns:
                 return
             yield from (chunk for chunk in wanted if not distance or chunk.column in columns)
 
-    def _reach(self, chunk: Chunk) -> int:
+    def _reach(self, chunk: Chunk, offset: int, end: int) -> int:
         """How many row groups to fetch ahead. As in any file, a run from the start is trusted more.
 
         Threads read out of order, so a chunk that is only fetched so far breaks no run.
@@ -108,8 +108,10 @@ class Columns:
             if group[chunk.column] not in self._asked:
                 return run
             run += chunk.column in self._read.get(group[0].group, ())
-        # More columns may be yet to come, and need their share.
-        return _FROM_START * (run + 1) if self._held() < _WINDOW // 2 else run
+        is_stream = end != chunk.end and end - offset != MIN_BLOCK
+        if is_stream or self._held() >= _WINDOW // 2:  # More columns may come, and need a share.
+            return run
+        return max(run, min(_GROUPS_ON_TRUST * (run + 1), _BYTES_ON_TRUST // (end - offset)))
 
     def _held(self) -> int:
         return sum(_cost(block.start, block.end) for block in self._blocks)

@@ -101,13 +101,13 @@ class Download:
 
     def read_about(self, likely: int) -> bytes:
         """The whole object, which is thought to have at most `likely` bytes."""
-        start = self._read_known(0, likely)
+        head = self._read_known(0, likely)
 
         def complete(buffer: memoryview) -> int:
-            buffer[:likely] = start
+            buffer[:likely] = head
             return likely + self.fill(likely, buffer[likely:])
 
-        return filled(self.stat.size, complete) if self.stat and self.stat.size > likely else start
+        return filled(self.stat.size, complete) if self.stat and self.stat.size > likely else head
 
     def _read_known(self, start: int, end: int) -> bytes:
         """Whoever names a range in the middle knows the object, so all pieces start at once."""
@@ -117,7 +117,7 @@ class Download:
             raise self._changed()
         return data
 
-    def read_many(self, spans: Sequence[Span]) -> list[bytes]:
+    def read_spans(self, spans: Sequence[Span]) -> list[bytes]:
         results = [b""] * len(spans)
 
         def read_group(group: list[Wanted] | int) -> None:

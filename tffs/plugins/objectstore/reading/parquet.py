@@ -16,8 +16,8 @@ from tffs.plugins.objectstore.reading.download import Download
 
 MAX_FOOTER = 2 << 20
 """About 20,000 chunks. A longer footer would take too much time and memory to decode."""
-_BYTES_PER_READ = 32 * 1024
-"""Decoding this much takes a fraction of a round trip."""
+_BYTES_PER_READ = 96 * 1024
+"""Decoding this much takes about a round trip."""
 _TRAILER = 8  # The footer's length, and the magic number.
 _MAGIC = b"PAR1"
 
@@ -51,7 +51,7 @@ class Footer:
 
     def layout(self, reads: int) -> list[list[Chunk]]:
         """Empty until the footer has come, and so many reads have paid for decoding it."""
-        if (tail := self._tail_if_here()) is None:
+        if (tail := self._last_bytes()) is None:
             return []
         length = int.from_bytes(tail[-_TRAILER:-4], "little")
         is_usable = tail.endswith(_MAGIC) and length <= min(self._end, MAX_FOOTER)
@@ -62,7 +62,8 @@ class Footer:
                 return chunks(self._download.read(start, self._end - len(held)) + held, start)
         return []
 
-    def _tail_if_here(self) -> bytes | None:
+    def _last_bytes(self) -> bytes | None:
+        """None while it is not even known whether this is Parquet."""
         if self._tail:  # It was asked for with the head, so it is due.
             return bytes(self._tail.view() or b"")
         task = self._late_tail = self._late_tail or background.ahead(self._fetch_tail)

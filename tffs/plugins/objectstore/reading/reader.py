@@ -22,7 +22,8 @@ from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 FIRST_BLOCK = MIB
 """What opening a file fetches, in place of asking whether it exists."""
 MAX_BLOCK = 8 * MIB
-_READ_FROM_THE_END = (".parquet", ".parq", ".pq", ".orc", ".feather", ".zip", ".npz")
+_PARQUET = (".parquet", ".parq", ".pq")
+_READ_FROM_THE_END = (*_PARQUET, ".orc", ".feather", ".zip", ".npz")
 
 
 class ObjectReader(Reader):
@@ -31,16 +32,17 @@ class ObjectReader(Reader):
 
     def __init__(self, client: Client, key: Key) -> None:
         self._download, self._link = Download(client, key), client.link
-        is_waiting = self._link.is_waiting
-        has_footer = is_waiting and key.name.endswith(_READ_FROM_THE_END)
+        is_latency_bound = self._link.is_latency_bound
+        has_footer = is_latency_bound and key.name.endswith(_READ_FROM_THE_END)
         tail = Tail(Download(client, key)) if has_footer else None
-        head = self._start_head() if is_waiting else self._download.read(0, FIRST_BLOCK)
+        head = self._start_head() if is_latency_bound else self._download.read(0, FIRST_BLOCK)
         stat = self._download.stat or FILE
         self._size = stat.size
         self._reset(Block(0, min(self._size, FIRST_BLOCK), head))
         if self._link.is_distant and self._size > FIRST_BLOCK:
             self._tail = tail and tail.of(stat)
-            footer = Footer(self._download, self._blocks[0], self._tail, self._size)
+            parquet_tail = self._tail if key.name.endswith(_PARQUET) else None
+            footer = Footer(self._download, self._blocks[0], parquet_tail, self._size)
             self._columns = Columns(self._download, footer, self._size)
 
     def size(self) -> int:
@@ -123,8 +125,10 @@ class ObjectReader(Reader):
             self._drop_blocks_up_to(self._size if blocks and blocks[0].start else 0)
             self._extend(0, self._size, 0, self._link.step(self._size))
             self._fetches_all = True
-        if not (self._fetches_all or (columns and columns.follow(offset, end, is_jump))):
-            self._read_ahead(offset, end, ahead)
+        if not self._fetches_all:
+            follows_columns = columns and columns.follow(offset, end, is_jump)
+            if not follows_columns:
+                self._read_ahead(offset, end, ahead)
         if blocks and blocks[0].start <= offset and end <= blocks[0].end:
             return [blocks[0]]
         return [block for block in blocks if block.start < end and block.end > offset]

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.download import TRUSTED, at_one_version
-from tffs.plugins.objectstore.transport.link import MIB
+from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 
 _LEAST = MIB
 """Below this, one connection is nearly as quick."""
 
 
 class WholeReads:
-    """The last sizes only steer how an object is asked for. A wrong guess costs a few requests."""
+    """The last sizes only steer how an object is asked for. A wrong guess costs requests."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._last: tuple[Key | None, int] = None, 0
         self._likely = 0
+        self._guesses = 0  # Each object in a run earns one, so that threads cannot all be wrong.
 
     def read(self, key: Key) -> bytes:
-        likely, size = self._likely, 0
+        size = 0
         try:
-            if _LEAST < likely <= TRUSTED and self._client.link.is_waiting:
-                data = at_one_version(self._client, key, lambda it: it.read_about(likely))
+            if self._guesses > 0 and self._client.link.is_latency_bound:
+                self._guesses -= 1
+                data = at_one_version(self._client, key, lambda it: it.read_about(self._likely))
             else:
                 data = at_one_version(self._client, key, lambda it: it.read(0, None))
             size = len(data)
@@ -34,4 +36,7 @@ class WholeReads:
         (last_key, last_size), self._last = self._last, (key, size)
         most = max(size, last_size)
         is_run = key != last_key and min(size, last_size) > most * 3 // 4
-        self._likely = most + most // 8 if is_run else 0
+        if is_run and _LEAST < most + most // 8 <= TRUSTED:
+            self._likely, self._guesses = most + most // 8, min(self._guesses + 1, CONNECTIONS)
+        else:
+            self._guesses = 0

@@ -63,7 +63,7 @@ class Link:
         return self._latency > _NEAR_LATENCY
 
     @property
-    def is_waiting(self) -> bool:
+    def is_latency_bound(self) -> bool:
         """Whether time goes on round trips, and not on the CPU that many requests at once take."""
         return self.is_distant and len(self.under_way) < CONNECTIONS
 
