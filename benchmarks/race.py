@@ -52,14 +52,18 @@ def _clocks(server_pids):
     return time.perf_counter(), time.process_time(), servers_cpu
 
 
-def _warm_memory(workload):
+def _warm_memory(workload, peak_mib):
     """A virtual machine may give idle memory back to its host, and is slow to get it again.
 
-    Whoever ran first in a round would pay for that, and leave warm pages to the others.
+    Whoever ran first in a round would pay for that, and leave warm pages to the others. No more
+    is warmed than earlier turns needed, since the time goes from the rounds.
     """
-    stored = sum(map(len, (workload.after or workload.before).values()))
+    read, written = (
+        sum(map(len, files.values())) for files in (workload.before, workload.after or {})
+    )
+    size = 4 * written + (4 * read if peak_mib is None else int(1.2 * peak_mib * MIB))
     for pages in mmap.MADV_NOHUGEPAGE, mmap.MADV_HUGEPAGE:  # They come from different lists.
-        with mmap.mmap(-1, 4 * stored + 32 * MIB, mmap.MAP_PRIVATE) as memory:
+        with mmap.mmap(-1, size + 32 * MIB, mmap.MAP_PRIVATE) as memory:
             memory.madvise(pages)
             memory[:: mmap.PAGESIZE] = bytes(-(-len(memory) // mmap.PAGESIZE))
 
@@ -72,12 +76,13 @@ def build(title):
 def _serve(pipe, service, name, url, server_pids):
     fs = CONTENDERS[service][name](url)
     fs.pipe_file(f"{BUCKET}/warm-up", b"x")
+    peaks = {}
     while True:
         title, folder = pipe.recv()
         workload = build(title)
         fs.invalidate_cache()  # Or a peer would answer the second round from memory.
         gc.collect()
-        _warm_memory(workload)
+        _warm_memory(workload, peaks.get(title))
         Path("/proc/self/clear_refs").write_text("5")
         resident = peak_resident_mib()
         pipe.send("ready")
@@ -87,6 +92,7 @@ def _serve(pipe, service, name, url, server_pids):
             output = workload.run(fs, folder)
             times = [now - then for now, then in zip(_clocks(server_pids), before, strict=True)]
             result = Result(*times, peak_resident_mib() - resident)
+            peaks[title] = max(result.peak_mib, peaks.get(title, 0))
             pipe.send(result if workload.is_right(output) else "wrong result")
             del output
         except Exception as error:
