@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import threading
-from collections.abc import Iterator
-
-_CORE_FIELD = 36  # In /proc/*/stat, counted from the end of the command's name.
+from collections.abc import Callable, Iterator
+from functools import cache
 
 
 class _Thread(threading.local):
@@ -28,9 +28,15 @@ def settle_worker() -> None:
 
 
 def current_core() -> int | None:
-    with contextlib.suppress(OSError), open("/proc/thread-self/stat", "rb") as stat:
-        return int(stat.read().rpartition(b")")[2].split()[_CORE_FIELD])
-    return None
+    core = _getcpu()() if sys.platform == "linux" else -1
+    return core if core >= 0 else None
+
+
+@cache
+def _getcpu() -> Callable[[], int]:
+    import ctypes
+
+    return ctypes.PyDLL(None).sched_getcpu  # Unlike CDLL, it keeps the GIL.
 
 
 @contextlib.contextmanager

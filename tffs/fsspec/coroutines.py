@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tffs import parallel
+from tffs import parallel, scheduling
+
+_ON_ONE_FILE = ("info", "exists", "isdir", "isfile", "size", "cat_file", "pipe_file", "rm_file")
+_PLAIN_OPTIONS = {"start", "end"}
+"""Another, such as a codec, may run other people's code, which must not be tied to a core."""
 
 
 def _in_thread(method: str) -> Callable[..., Awaitable[Any]]:
@@ -16,6 +20,8 @@ def _in_thread(method: str) -> Callable[..., Awaitable[Any]]:
 
         loop = asyncio.get_running_loop()
         future = loop.create_future()
+        is_plain = method in _ON_ONE_FILE and kwargs.keys() <= _PLAIN_OPTIONS
+        core = scheduling.current_core() if is_plain else None
 
         def settle(setter: Callable[[Any], None], outcome: object) -> None:
             if not future.cancelled():
@@ -24,7 +30,8 @@ def _in_thread(method: str) -> Callable[..., Awaitable[Any]]:
         def run() -> None:
             try:
                 if not future.cancelled():
-                    result = getattr(self, method)(*args, **kwargs)
+                    with scheduling.offering(core):
+                        result = getattr(self, method)(*args, **kwargs)
                     loop.call_soon_threadsafe(settle, future.set_result, result)
             except BaseException as error:
                 loop.call_soon_threadsafe(settle, future.set_exception, error)
@@ -40,9 +47,9 @@ class Coroutines:
 
 
 for _method in (
-    *("info", "exists", "isdir", "isfile", "size", "sizes", "ls", "find", "glob", "du"),
-    *("cat", "cat_file", "cat_ranges", "pipe", "pipe_file", "touch"),
+    *_ON_ONE_FILE,
+    *("sizes", "ls", "find", "glob", "du", "cat", "cat_ranges", "pipe", "touch"),
     *("copy", "cp_file", "mv", "get", "get_file", "put", "put_file"),
-    *("mkdir", "makedirs", "rm", "rm_file", "rmdir"),
+    *("mkdir", "makedirs", "rm", "rmdir"),
 ):
     setattr(Coroutines, f"_{_method}", _in_thread(_method))

@@ -88,13 +88,14 @@ def parse(body: bytes) -> Element:
 def page(root: Element) -> Page:
     """It keeps only texts: thousands of elements would keep the garbage collector busy."""
 
-    def column(parent: str, field: str, default: str | None = "") -> list[Any]:
-        return [item.findtext(field, default) for item in root.findall(parent)]
+    def column(items: list[Element], field: str, default: str | None = "") -> list[Any]:
+        return [item.findtext(field, default) for item in items]
 
-    names, prefixes = column("Contents", "Key"), column("CommonPrefixes", "Prefix")
+    objects = root.findall("Contents")
+    names, prefixes = column(objects, "Key"), column(root.findall("CommonPrefixes"), "Prefix")
     if root.findtext("EncodingType") == "url":
         names, prefixes = _unquoted(names), _unquoted(prefixes)
-    facts = (column("Contents", field, None) for field in _LISTED)
+    facts = (column(objects, field, None) for field in _LISTED)
     is_truncated = root.findtext("IsTruncated") == "true"
     token = root.findtext("NextContinuationToken") if is_truncated else None
     return Page(names, map(_listed_stat, *facts), prefixes, token)
