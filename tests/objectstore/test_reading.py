@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import io
 import os
@@ -72,6 +73,35 @@ def test_random_reads_are_not_read_ahead(store):
             assert file.read(100_000) == BIG[offset : offset + 100_000]
     assert len(requests) == 5
     assert fetched(requests) < reader.FIRST_BLOCK + 500_000
+
+
+@pytest.mark.parametrize(
+    ("worth", "jumps", "is_whole"), [(2 * MIB, 4, True), (2 * MIB, 3, False), (MIB // 4, 8, False)]
+)
+def test_nearby_a_small_file_comes_whole_once_jumps_have_cost_as_much(
+    store, monkeypatch, worth, jumps, is_whole
+):
+    monkeypatch.setattr(Link, "request_worth", worth)
+    store.put("f", data := BIG[: 6 * MIB])
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for offset in range(5 * MIB, MIB, -400_000)[:jumps]:
+            assert file.read_at(offset, 100) == data[offset : offset + 100]
+    assert (fetched(requests) > 2 * MIB) == is_whole
+
+
+@pytest.mark.parametrize(("others", "is_shared"), [(0, False), (7, True)])
+def test_long_streams_side_by_side_take_larger_blocks(store, monkeypatch, others, is_shared):
+    monkeypatch.setattr(reader, "MAX_AHEAD", 8 * MIB)
+    monkeypatch.setattr(Link, "piece", MIB // 2)
+    store.put("f", BIG)
+    link, users = store.fs.table.plugin.client.link, [object() for _ in range(others)]
+    with contextlib.ExitStack() as stack, store.watching() as requests:
+        for user in users:
+            stack.enter_context(link.lane(user))
+        with store.fs.open(store / "f", "rb") as file:
+            assert b"".join(iter(lambda: file.read(MIB), b"")) == BIG
+    assert (len(requests) < 12) == is_shared
+    assert link.fair_share == CONNECTIONS
 
 
 def test_threads_share_a_reader(store):

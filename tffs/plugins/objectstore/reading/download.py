@@ -55,7 +55,7 @@ class Download:
     def fetch(self, offset: int, buffer: memoryview, in_lane: bool = False) -> int:
         """Like `fill`, on one connection."""
         in_lane = in_lane or len(buffer) >= LARGE_PIECE
-        with self._link.lanes if in_lane else contextlib.nullcontext():
+        with self._link.lane(self) if in_lane else contextlib.nullcontext():
             parallel.check_cancelled()
             return self._transfer(
                 offset,

@@ -46,7 +46,9 @@ class Forecast:
     @property
     def wants_all(self) -> bool:
         """Whether jumping about, as in a table's columns, has cost as much as the whole would."""
-        lost = self._jumps * self._link.round_trip if self._link.is_distant else 0
+        if not self._link.is_distant:  # The first jump may be all that a footer needs.
+            return self._size <= min((self._jumps - 1) * self._link.request_worth, _SMALL_FILE)
+        lost = self._jumps * self._link.round_trip
         justified = max(_MAX_WASTE * self._bytes_after_jumps, _SMALL_FILE * self._reads_columns)
         return self._size <= min(lost, justified, MAX_AHEAD)
 

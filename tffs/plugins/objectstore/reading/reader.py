@@ -143,12 +143,14 @@ class ObjectReader(Reader):
             self._extend(offset, end, ahead, self._step(offset, end, ahead))
 
     def _step(self, offset: int, end: int, ahead: int) -> int:
-        """Blocks grow with the run, but enough of them cover it to keep the connections busy."""
+        """Blocks grow with the run, but enough of them cover it to keep its share of lanes busy."""
         rest = self._size - offset
         step = min(max(ahead // 4, end - offset), self._link.piece, MAX_BLOCK)
         if ahead >= rest or (self._link.is_distant and rest <= MAX_AHEAD):
             step = min(step, self._link.step(rest))
-        return max(step, min(ahead, rest) // CONNECTIONS)
+        # Larger blocks cost less CPU, but a short file would be left waiting for its last ones.
+        lanes = self._link.fair_share if self._size > MAX_AHEAD else CONNECTIONS
+        return max(step, min(min(ahead, rest) // lanes, MAX_BLOCK))
 
     def _drop_blocks_up_to(self, offset: int) -> None:
         while self._blocks and self._blocks[0].end <= offset:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import threading
+from collections.abc import Iterator
 
 MIB = 1 << 20
 CONNECTIONS = 32
@@ -34,6 +36,22 @@ class Link:
         self.lanes = threading.Semaphore(CONNECTIONS)
         """A large read takes one, whichever file it is for, and so does a column read ahead."""
         self.under_way: set[object] = set()
+        self._lane_users: dict[object, int] = {}
+
+    @contextlib.contextmanager
+    def lane(self, user: object) -> Iterator[None]:
+        users, ticket = self._lane_users, object()
+        try:
+            users[ticket] = id(user)
+            with self.lanes:
+                yield
+        finally:
+            users.pop(ticket, None)
+
+    @property
+    def fair_share(self) -> int:
+        """The lanes that each of their users can count on."""
+        return max(CONNECTIONS // max(len(set(self._lane_users.values())), 1), 1)
 
     def observe(self, seconds: float, received: int) -> None:
         self._latency = min(self._latency, seconds)
@@ -71,6 +89,11 @@ class Link:
     def round_trip(self) -> int:
         """The bytes that eight connections can bring while one request waits for its reply."""
         return int(self._latency * min(self._rate, _CLOUD_RATE) * 8)
+
+    @property
+    def request_worth(self) -> int:
+        """The bytes that a long reply brings in the time that a short request takes."""
+        return int((self._latency + _COST_PER_REQUEST) * self._rate)
 
     @property
     def concurrency(self) -> int:
