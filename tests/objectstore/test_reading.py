@@ -65,6 +65,16 @@ def test_a_stream_is_read_ahead_in_few_requests(store, step):
     assert fetched(requests) == len(BIG)
 
 
+def test_nearby_a_stream_from_the_middle_soon_takes_large_blocks(store, monkeypatch):
+    monkeypatch.setattr(Link, "is_distant", False)
+    monkeypatch.setattr(Link, "request_worth", 2 * MIB)
+    store.put("f", data := BIG[: 8 * MIB])
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        file.seek(2 * MIB)
+        assert b"".join(iter(lambda: file.read(8192), b"")) == data[2 * MIB :]
+    assert len(requests) <= 12
+
+
 def test_random_reads_are_not_read_ahead(store):
     store.put("f", BIG)
     with store.watching() as requests, store.fs.open(store / "f", "rb") as file:

@@ -40,7 +40,9 @@ class Forecast:
         if end - offset >= LARGE_READ:
             return 0
         if earlier != offset:  # A run in the middle of a file must prove that it goes on.
-            return min(2 * earlier, MAX_AHEAD)
+            # Small requests all cost much the same. A run of columns, though, soon ends.
+            cheap = 0 if self._reads_columns else 4 * min(earlier, self._link.request_worth)
+            return min(max(2 * earlier, cheap), MAX_AHEAD)
         return min((32 if offset else 8) * end, MAX_AHEAD)
 
     @property

@@ -145,7 +145,8 @@ class ObjectReader(Reader):
     def _step(self, offset: int, end: int, ahead: int) -> int:
         """Blocks grow with the run, but enough of them cover it to keep its share of lanes busy."""
         rest = self._size - offset
-        step = min(max(ahead // 4, end - offset), self._link.piece, MAX_BLOCK)
+        at_once = 4 if self._link.is_distant else 2  # Nearby there is little waiting to hide.
+        step = min(max(ahead // at_once, end - offset), self._link.piece, MAX_BLOCK)
         if ahead >= rest or (self._link.is_distant and rest <= MAX_AHEAD):
             step = min(step, self._link.step(rest))
         # Larger blocks cost less CPU, but a short file would be left waiting for its last ones.
