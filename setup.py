@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 suite = ["tffs.conformance", *(f"tffs.conformance.{p}" for p in find_packages("conformance"))]
@@ -30,6 +31,13 @@ waits = Extension(
 )
 
 
+class BuildWithStableNames(build_ext):
+    """Python 3.15 would add the platform to each name, and 3.14 would not find the file."""
+
+    def get_ext_filename(self, fullname):
+        return fullname.replace(".", "/") + ".abi3.so"
+
+
 class BuildWithStartupHook(build_py):
     """Adds the .pth file through which fsspec finds tffs URLs with no import."""
 
@@ -54,7 +62,7 @@ setup(
     },
     include_package_data=False,
     ext_modules=[host, waits],
-    cmdclass={"build_py": BuildWithStartupHook},
+    cmdclass={"build_ext": BuildWithStableNames, "build_py": BuildWithStartupHook},
     cffi_modules=["tffs/abi/native/bindings.py:ffi"],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp314"}},
 )

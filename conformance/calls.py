@@ -1,7 +1,5 @@
 """Making one call to a plugin, on the record, and judging its answer."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple

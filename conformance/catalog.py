@@ -1,11 +1,9 @@
 """Cases: how one is declared, and how some are chosen."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .results import CannotRun
 from .trees import Tree
@@ -13,7 +11,6 @@ from .trees import Tree
 if TYPE_CHECKING:
     from .trial import Trial
 
-Check = TypeVar("Check", bound=Callable[..., None])
 
 ON_DISK = "on_disk"
 """Like a trait, but found and not declared: the plugin keeps its files at their local paths."""
@@ -41,7 +38,7 @@ class Case(NamedTuple):
 _cases: dict[str, Case] = {}
 
 
-def case(
+def case[Check: Callable[..., None]](
     id: str,
     contract: str,
     given: Tree | None = None,

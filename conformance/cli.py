@@ -1,7 +1,5 @@
 """`tffs conformance`."""
 
-from __future__ import annotations
-
 import importlib.util
 import json
 import sys

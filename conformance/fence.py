@@ -3,8 +3,6 @@
 A listing that holds "..", for one, would send the default `delete_recursively` up the tree.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

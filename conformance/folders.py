@@ -1,7 +1,5 @@
 """The suite's folder under the root: making it, finding a prepared one, and removing it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

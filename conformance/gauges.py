@@ -1,7 +1,5 @@
 """What the system can tell about this process and its files. None means that it cannot."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import gc
@@ -92,6 +90,6 @@ GAUGES = (
 
 def readings() -> dict[Gauge, int]:
     # The interpreter's own caches would hide a small leak, or look like one.
-    getattr(sys, "_clear_internal_caches" if sys.version_info >= (3, 13) else "_clear_type_cache")()
+    sys._clear_internal_caches()
     gc.collect()
     return {gauge: gauge.read() or 0 for gauge in GAUGES}

@@ -1,7 +1,5 @@
 """Open files as cases use them. Every read and append is also checked for misuse of its buffer."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from tffs.errors import Code, from_status

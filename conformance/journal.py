@@ -1,7 +1,5 @@
 """The calls of one case, written down before they are made, so that a crash cannot lose them."""
 
-from __future__ import annotations
-
 import fcntl
 import itertools
 import os

@@ -1,7 +1,5 @@
 """A Hypothesis state machine that makes each call on the plugin and on a dictionary."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import tempfile
@@ -213,7 +211,7 @@ def compare_with_model(t: Trial) -> None:
         set_hypothesis_home_dir(home)  # It would write to the working directory.
         try:
             run_state_machine_as_test(seeded, settings=settings)  # type: ignore[arg-type]
-        except (Exception, _Enough):
+        except Exception, _Enough:
             if not search.failure:
                 raise
     if search.failure:

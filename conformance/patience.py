@@ -1,7 +1,5 @@
 """How long to wait for a call before it counts as hung."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 _LEAST_FOR_A_CALL = 0.2

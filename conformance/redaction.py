@@ -1,7 +1,5 @@
 """Making what a plugin said fit for a report: no secrets, and no control characters."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """What came of a case, and of a run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum

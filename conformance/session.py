@@ -1,7 +1,5 @@
 """One run of the suite on one plugin, from making its folder to removing it."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import itertools

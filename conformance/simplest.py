@@ -1,7 +1,5 @@
 """The simplest use of each op, which tells an op that is lacking from one that shirks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -66,7 +64,7 @@ def works(trial: Trial, op: str) -> bool:
             aside.make_parent("")
             _USES[op](aside)
             _known[op] = True
-        except (Failure, Unsupported):
+        except Failure, Unsupported:
             _known[op] = False
         aside.release()
         aside.journal.file.close()

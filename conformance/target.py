@@ -1,7 +1,5 @@
 """What is being judged, and how to start it."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Collection, Mapping

@@ -8,8 +8,6 @@ def conformance_target():
     return Target("myfs://scratch")
 """
 
-from __future__ import annotations
-
 import contextlib
 import shlex
 

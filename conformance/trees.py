@@ -1,7 +1,5 @@
 """Trees of files as plain data: what a case starts from, and what it expects to find."""
 
-from __future__ import annotations
-
 import posixpath
 import random
 from collections.abc import Mapping
@@ -15,7 +13,7 @@ class Kind(Enum):
 
 DIR, OPEN = Kind.DIR, Kind.OPEN
 
-Tree = Mapping[str, bytes | int | Kind]
+type Tree = Mapping[str, bytes | int | Kind]
 """Relative paths and what is at each. A number stands for `noise` of that size."""
 
 KiB, MiB, GiB = 1 << 10, 1 << 20, 1 << 30

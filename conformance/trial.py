@@ -1,7 +1,5 @@
 """What a case works with: a plugin, a folder of its own, and ways to say what must be so."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A forked process that holds the plugin, so that a crash or a hang costs one case."""
 
-from __future__ import annotations
-
 import contextlib
 import faulthandler
 import gc
@@ -76,7 +74,7 @@ class Worker:
                 with contextlib.closing(Worker(self._shared)) as other:
                     outcome = other.run(message)
                 self._pipe.send(outcome)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self._process.join(self._shared.patience.timeout)
             message = Outcome(Verdict.CRASHED, self._obituary())
         self.is_usable = message.verdict is not Verdict.CRASHED

@@ -1,13 +1,11 @@
 """The calls that people make: paths as they write them, and Python's own errors and files."""
 
-from __future__ import annotations
-
 import errno
 import functools
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from tffs import files, parallel, patterns, registry, transfer, uris
 from tffs.defaults import listing, metadata
@@ -20,9 +18,6 @@ from tffs.files.writing import TextWriteFile, WriteFile
 from tffs.ops import DIRECTORY, Bytes, Factory, Progress, Span, Stat
 from tffs.table import Table
 from tffs.uris import AnyPath
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _SLASHES = frozenset(("/", b"/"))
 
@@ -38,7 +33,7 @@ class Entry(NamedTuple):
     is_link: bool
 
 
-def _naming_errors(method: Callable[P, R]) -> Callable[P, R]:
+def _naming_errors[**P, R](method: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(method)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -251,7 +246,7 @@ class Filesystem:
             raise from_errno(errno.EISDIR, os.fsdecode(uri), "the name ends in a slash")
         return self.locate(uri)
 
-    def _for_all(self, call: Callable[[AnyPath], R], paths: list[AnyPath]) -> list[R]:
+    def _for_all[R](self, call: Callable[[AnyPath], R], paths: list[AnyPath]) -> list[R]:
         """Each filesystem in turn, since some take only one call at a time."""
         positions: dict[Table, list[int]] = {}
         for position, path in enumerate(paths):

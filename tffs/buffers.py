@@ -1,7 +1,5 @@
 """Building `bytes` in place, so that a large read is never copied."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os
@@ -10,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-Fill = Callable[[memoryview], int]
+type Fill = Callable[[memoryview], int]
 """Writes to a buffer and returns the count, which is short only when there is no more."""
 
 FIRST_GUESS = 64 * 1024

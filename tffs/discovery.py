@@ -4,8 +4,6 @@ An entry point in the group `tffs` is named after its scheme, and points at a mo
 implements one of the hooks below.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -21,7 +19,7 @@ from tffs.uris import AnyPath
 hookspec = pluggy.HookspecMarker("tffs")
 hookimpl = pluggy.HookimplMarker("tffs")
 
-Offer = tuple[dict[str, Factory], list[AnyPath]]
+type Offer = tuple[dict[str, Factory], list[AnyPath]]
 """Python plugins by scheme, and native libraries."""
 
 

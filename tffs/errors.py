@@ -1,7 +1,5 @@
 """The ABI's status codes and Python's exceptions: one table, used both ways."""
 
-from __future__ import annotations
-
 import errno
 import io
 import os

@@ -5,8 +5,6 @@ Ops take whole URIs without a trailing slash, are called from many threads, and 
 by raising `OSError`; `tffs.errors` says which status each error stands for.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from stat import S_IFBLK, S_IFCHR, S_IFIFO, S_IFMT, S_IFSOCK
@@ -14,14 +12,14 @@ from typing import Any, NamedTuple, Protocol
 
 from tffs.errors import Code, unsupported
 
-Bytes = bytes | bytearray | memoryview
-Span = tuple[int, int | None]
+type Bytes = bytes | bytearray | memoryview
+type Span = tuple[int, int | None]
 """Start and end of a byte range, read as a Python slice reads them."""
 
-Progress = Callable[[int], object]
+type Progress = Callable[[int], object]
 """Told each number of bytes that has been copied, possibly from several threads."""
 
-Factory = Callable[..., object]
+type Factory = Callable[..., object]
 """Makes a plugin from the options given to `tffs.filesystem`; usually the plugin's class."""
 
 TRAITS = {

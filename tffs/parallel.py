@@ -8,8 +8,6 @@ A traceback keeps its frames alive. Frames here let go of whatever holds an erro
 cycle would keep large buffers until the next garbage collection.
 """
 
-from __future__ import annotations
-
 import _thread
 import contextlib
 import errno
@@ -20,13 +18,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tffs import scheduling
 from tffs.errors import from_errno
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MAX_THREADS = 256
 
@@ -38,7 +33,7 @@ class _Running(threading.local):
 _running = _Running()
 
 
-class Task(Generic[R]):
+class Task[R]:
     """A call that starts in the background at once."""
 
     def __init__(self, function: Callable[..., R], *args: object, start: bool = True) -> None:
@@ -144,7 +139,7 @@ def _cancellation() -> OSError:
     return from_errno(errno.ECANCELED, None)
 
 
-def each(
+def each[T](
     function: Callable[[T], object], items: Iterable[T], limit: int, *, may_share_core: bool = False
 ) -> None:
     """Call `function` on each item, `limit` at a time. The first error stops the rest.
@@ -159,7 +154,7 @@ def each(
         _Crew(function, items, limit, may_share_core).run()
 
 
-def collect(
+def collect[T, R](
     function: Callable[[T], R], items: Iterable[T], limit: int, *, may_share_core: bool = False
 ) -> list[R]:
     """Like `each`, and return the results in the order of the items."""
@@ -174,7 +169,7 @@ def collect(
     return results
 
 
-class _Crew(Generic[T]):
+class _Crew[T]:
     """The caller and its helpers, who take items from one iterator."""
 
     def __init__(

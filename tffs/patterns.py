@@ -1,7 +1,5 @@
 """Glob patterns, compiled one path level at a time. No pattern takes exponential time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

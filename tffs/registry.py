@@ -4,8 +4,6 @@ No foreign code runs under the registry's lock: an import that waits for it whil
 waits for that import would never end.
 """
 
-from __future__ import annotations
-
 import importlib
 import os
 import threading

@@ -1,7 +1,5 @@
 """Hints to Linux that make handing the GIL from thread to thread cheaper. Elsewhere, nothing."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """The ops table: a plugin's own ops, and defaults for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Literal, NoReturn, Protocol, cast

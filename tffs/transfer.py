@@ -1,7 +1,5 @@
 """Copying and moving a file or a tree, between any two places."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from tffs.defaults import moving, streaming

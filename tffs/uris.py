@@ -1,7 +1,5 @@
 """URIs as plain strings. Nothing here quotes, unquotes or trims a name."""
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath
@@ -10,7 +8,7 @@ from functools import lru_cache
 
 from tffs.errors import Code, from_errno, from_status
 
-AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+type AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 MAX_LENGTH = 32_768
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+._-]*")

@@ -1,7 +1,5 @@
 """Appending."""
 
-from __future__ import annotations
-
 from ..calls import check
 from ..catalog import ON_DISK, case
 from ..results import Failure

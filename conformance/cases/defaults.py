@@ -1,7 +1,5 @@
 """Each optional op against its default."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """When the store says no."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

@@ -1,7 +1,5 @@
 """Making and deleting."""
 
-from __future__ import annotations
-
 from ..calls import NOT_FOUND, REFUSED
 from ..catalog import ON_DISK, case
 from ..trees import DIR, OPEN, Tree

@@ -1,7 +1,5 @@
 """Ops that the C table lacks, and configuration."""
 
-from __future__ import annotations
-
 from tffs.errors import Code
 from tffs.ops import Option
 

@@ -1,7 +1,5 @@
 """What another process has done."""
 
-from __future__ import annotations
-
 from ..calls import NOT_FOUND
 from ..catalog import case
 from ..trees import Tree

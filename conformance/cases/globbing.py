@@ -1,7 +1,5 @@
 """Patterns."""
 
-from __future__ import annotations
-
 import re
 
 from ..calls import NOT_FOUND, OK, REFUSED, Answer, check

@@ -1,7 +1,5 @@
 """Leaks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..calls import NOT_FOUND

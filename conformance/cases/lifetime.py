@@ -1,7 +1,5 @@
 """Memory and lifetimes."""
 
-from __future__ import annotations
-
 import os
 
 from .. import gauges

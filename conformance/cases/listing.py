@@ -1,7 +1,5 @@
 """Listing."""
 
-from __future__ import annotations
-
 import os
 
 from ..calls import check

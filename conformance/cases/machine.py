@@ -1,7 +1,5 @@
 """Random sequences."""
 
-from __future__ import annotations
-
 from ..catalog import case
 from ..trial import Trial
 

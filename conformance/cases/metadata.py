@@ -1,7 +1,5 @@
 """Questions about a path."""
 
-from __future__ import annotations
-
 import os
 import time
 

@@ -1,7 +1,5 @@
 """Renaming and copying."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Names."""
 
-from __future__ import annotations
-
 from ..calls import ANY_ERROR, NOT_FOUND, OK
 from ..catalog import ON_DISK, case
 from ..trial import Trial, if_supported

@@ -1,7 +1,5 @@
 """Reading."""
 
-from __future__ import annotations
-
 import random
 
 from tffs.errors import Code

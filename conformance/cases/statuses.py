@@ -1,7 +1,5 @@
 """Statuses of paths that an op cannot take."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

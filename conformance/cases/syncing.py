@@ -1,7 +1,5 @@
 """Syncing."""
 
-from __future__ import annotations
-
 from .. import gauges
 from ..calls import check
 from ..catalog import ON_DISK, case

@@ -1,7 +1,5 @@
 """Threads."""
 
-from __future__ import annotations
-
 import random
 import threading
 import time

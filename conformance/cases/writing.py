@@ -1,7 +1,5 @@
 """Writing."""
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 

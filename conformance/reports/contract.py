@@ -1,7 +1,5 @@
 """The contract as a page of the docs: python -m tffs.conformance.reports.contract"""
 
-from __future__ import annotations
-
 import itertools
 
 from tffs.ops import PROFILES, TRAITS

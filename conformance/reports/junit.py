@@ -1,7 +1,5 @@
 """JUnit XML: a crash is an error, and a lacking op or a known failure is a skip."""
 
-from __future__ import annotations
-
 from xml.etree import ElementTree
 
 from ..results import Result, Run, Verdict

@@ -1,7 +1,5 @@
 """One HTML page, with no script and no other file, that shows runs side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from html import escape
 from importlib import resources

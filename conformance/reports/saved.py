@@ -1,7 +1,5 @@
 """Runs in files: JSON with everything, and the baseline with the ids of known failures."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The report that a person reads in a terminal or a CI log."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 from collections import Counter

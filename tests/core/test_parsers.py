@@ -49,7 +49,7 @@ def test_is_inside_is_what_pathlib_says(one, other):
 def test_any_text_is_refused_or_parses_to_a_fixed_point(text):
     try:
         scheme, uri = uris.parse(text)
-    except (ValueError, FileNotFoundError):
+    except ValueError, FileNotFoundError:
         assert not text or "\0" in text
     else:
         assert uris.parse(uri) == (scheme, uri)

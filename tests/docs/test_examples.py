@@ -9,8 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import servers
-from support.needs import need_module
+from support import native, servers
 
 import tffs
 
@@ -41,8 +40,9 @@ def belongs_here(blocks):
 @pytest.mark.parametrize("name", [name for name, blocks in PAGES.items() if belongs_here(blocks)])
 def test_examples(name, tmp_path):
     code = "".join(block for _, block in PAGES[name])
-    if '"tensorflow_io"' in code:
-        need_module("tensorflow_io")
+    if '"tfio/' in code:
+        native.tensorflow_io_library("s3")
+        (tmp_path / "tfio").symlink_to(native.TENSORFLOW_IO)
     s3_server = servers.minio if servers.find_program("minio") else servers.moto
     with s3_server() as s3, servers.fake_gcs() as gcs:
         for scheme, url in (("s3", s3), ("gs", gcs)):

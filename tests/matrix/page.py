@@ -1,9 +1,11 @@
 """The text of docs/matrix.md."""
 
 import subprocess
+import sys
 from collections import Counter
-from importlib.metadata import version
+from importlib.metadata import distributions
 
+from support.native import TENSORFLOW_IO
 from support.servers import find_program
 
 from matrix.reproductions import KINDS, kind_of
@@ -101,6 +103,8 @@ def render(runs):
         minio=f"MinIO {version_of('minio', 2)}",
         azurite=version_of("azurite-blob", 0),
         versions=", ".join(
-            f"{name} {version(name)}" for name in ("tensorflow-io", "s3fs", "gcsfs")
+            f"{package.name} {package.version}"
+            for name in ("tensorflow-io", "s3fs", "gcsfs")
+            for package in distributions(name=name, path=[str(TENSORFLOW_IO), *sys.path])
         ),
     )

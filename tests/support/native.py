@@ -12,12 +12,14 @@ import uuid
 from pathlib import Path
 
 import tffs
-from support.needs import need_module
+from support.needs import need
 
-EXAMPLE_SOURCE = Path(__file__).parents[2] / "examples" / "c_plugin" / "example.c"
-_TENSORFLOW_IO = {
-    "s3": ("tensorflow_io", "python/ops/libtensorflow_io_plugins.so"),
-    "gs": ("tensorflow_io_gcs_filesystem", "core/python/ops/libtensorflow_io_gcs_filesystem.so"),
+_CHECKOUT = Path(__file__).parents[2]
+EXAMPLE_SOURCE = _CHECKOUT / "examples" / "c_plugin" / "example.c"
+TENSORFLOW_IO = _CHECKOUT / "tfio"  # Where docs/native-plugins.md unpacks the wheels.
+_LIBRARIES = {
+    "s3": "tensorflow_io/python/ops/libtensorflow_io_plugins.so",
+    "gs": "tensorflow_io_gcs_filesystem/core/python/ops/libtensorflow_io_gcs_filesystem.so",
 }
 
 
@@ -77,9 +79,10 @@ def example_library():
 
 
 def tensorflow_io_library(scheme):
-    """The library for "s3" or "gs". Its package is not imported, as that needs TensorFlow."""
-    package, path = _TENSORFLOW_IO[scheme]
-    return Path(need_module(package).origin).parent / path
+    """The library for "s3" or "gs"."""
+    library = TENSORFLOW_IO / _LIBRARIES[scheme]
+    need(library.exists(), library)
+    return library
 
 
 def tensorflow_io_environment(s3=None, gs=None):

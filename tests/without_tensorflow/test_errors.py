@@ -9,8 +9,8 @@ import pytest
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        (None, "needs TensorFlow 2.16 or newer, which is not installed"),
-        ("__version__ = '2.15.1'", "needs TensorFlow 2.16 or newer, but this is 2.15.1"),
+        (None, "needs TensorFlow 2.22 or newer, which is not installed"),
+        ("__version__ = '2.21.0'", "needs TensorFlow 2.22 or newer, but this is 2.21.0"),
         ("import a_missing_part", "importing it failed: No module named 'a_missing_part'"),
         ("", "the name leads to something else"),
         ("__version__ = '3.0.0-rc1'", "build of TensorFlow 3.0.0-rc1 cannot work with tffs"),

@@ -84,7 +84,7 @@ def test_importing_tensorflow_registers_in_child_processes_too(run, tmp_path):
     (tmp_path / "tensorflow.py").write_text("__version__ = '2.9.0'")
     done = run("sh", "-c", f"'{sys.executable}' -c 'import tensorflow'; exit $?")
     assert done.returncode == 1
-    assert "needs TensorFlow 2.16 or newer, but this is 2.9.0" in done.stderr
+    assert "needs TensorFlow 2.22 or newer, but this is 2.9.0" in done.stderr
 
 
 def test_a_missing_tensorflow_is_still_an_import_error(run):

@@ -1,7 +1,5 @@
 """TensorFlow's C ABI in both directions: `loader` brings tables in, and `export` offers them."""
 
-from __future__ import annotations
-
 from tffs.abi.loader import load, start_library
 from tffs.table import Table
 

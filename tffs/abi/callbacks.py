@@ -1,7 +1,5 @@
 """Python functions that C can call, with no exception ever crossing over."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The host library, which gives plugins what they would otherwise take from TensorFlow."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys

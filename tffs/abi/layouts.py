@@ -1,7 +1,5 @@
 """TF_FilesystemOps has changed shape without a new version number. Only its size tells."""
 
-from __future__ import annotations
-
 from tffs.abi._native import ffi
 
 TABLES = tuple(name for name, _ in ffi.typeof("tffs_Tables").fields)

@@ -1,7 +1,5 @@
 """Leaving the interpreter: after every exit handler, and while threads can still run."""
 
-from __future__ import annotations
-
 import atexit
 import math
 import os

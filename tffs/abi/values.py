@@ -1,7 +1,5 @@
 """Strings, statuses and options, as Python holds them and as C does."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,7 +11,7 @@ from tffs.ops import Option
 CData = Any
 """A pointer, struct or function of cffi."""
 
-Keep = Callable[[CData], CData]
+type Keep = Callable[[CData], CData]
 """Makes a C array last for as long as its receiver needs it, and returns the pointer to pass."""
 
 _STATUS = ffi.typeof("TF_Status *")

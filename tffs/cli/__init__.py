@@ -1,7 +1,5 @@
 """The `tffs` command. A subcommand is imported only when it runs."""
 
-from __future__ import annotations
-
 import pkgutil
 from typing import Any
 

@@ -1,10 +1,8 @@
 """What the commands that work on files have in common: URIs, and --plugin."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,8 +12,6 @@ from tffs.cli.exits import attempt
 from tffs.defaults.places import Place
 from tffs.errors import from_errno
 from tffs.ops import DIRECTORY, Stat
-
-R = TypeVar("R")
 
 URI = click.Path(readable=False)
 """Checks nothing, and makes a shell complete local paths."""
@@ -60,7 +56,7 @@ def examine(path: str) -> Stat:
     return DIRECTORY
 
 
-def try_each(function: Callable[[str], R], paths: Sequence[str]) -> list[tuple[str, R]]:
+def try_each[R](function: Callable[[str], R], paths: Sequence[str]) -> list[tuple[str, R]]:
     """Call `function` on the paths side by side. Those that fail are reported and left out."""
 
     def outcome(path: str) -> R | OSError:

@@ -1,7 +1,5 @@
 """mkdir and rm."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 

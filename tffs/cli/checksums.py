@@ -1,7 +1,5 @@
 """The checksums that listings carry, and how to compute each from a file's content."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import itertools

@@ -1,7 +1,5 @@
 """Which files differ between two trees. Sizes and times alone cannot tell."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -16,7 +14,7 @@ from tffs.defaults.places import Place
 from tffs.errors import naming
 from tffs.ops import Progress, Stat
 
-Tree = dict[str, Stat]
+type Tree = dict[str, Stat]
 """Names relative to a directory, parents first."""
 
 LARGE_AT_ONCE = 4
@@ -72,7 +70,7 @@ class _Pair:
             self.progress(offset - self._reached)
             self._reached = offset
 
-    def _read(self, place: Place) -> Generator[bytes, None, None]:
+    def _read(self, place: Place) -> Generator[bytes]:
         buffer = memoryview(bytearray(min(self.size + 1, CHUNK)))
         with naming(place.uri), ExitStack() as stack:
             reader = place.ops.new_random_access_file(place.uri)

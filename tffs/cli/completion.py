@@ -1,7 +1,5 @@
 """completion: click's script for each shell."""
 
-from __future__ import annotations
-
 import click
 from click.shell_completion import shell_complete
 

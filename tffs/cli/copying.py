@@ -1,7 +1,5 @@
 """cp and mv: working out where each source goes. `tffs.transfer` takes it there."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import itertools

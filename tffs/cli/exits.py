@@ -1,7 +1,5 @@
 """How a command ends: errors as one line each, signals, and the exit code."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os
@@ -26,7 +24,7 @@ def attempt(uri: str | None = None) -> Iterator[None]:
     """Report an error in the block and go on. The command will exit with 1."""
     try:
         yield
-    except (click.ClickException, click.Abort, Exit):
+    except click.ClickException, click.Abort, Exit:
         raise
     except Exception as error:
         root = click.get_current_context().find_root()

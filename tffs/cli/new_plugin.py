@@ -1,7 +1,5 @@
 """new-plugin: write a project from the files in templates/."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Standard output: exact bytes in a pipe, and nothing that could drive a terminal."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -1,7 +1,5 @@
 """`-` as a place, so that the core copies to and from a pipe as it does any file."""
 
-from __future__ import annotations
-
 import errno
 import io
 import sys

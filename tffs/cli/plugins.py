@@ -1,7 +1,5 @@
 """plugins: what serves each scheme."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -51,4 +49,4 @@ def _inspect(scheme: str) -> dict[str, Any]:
 
 def _show_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    output.show_rows(["  ".join(map(str.ljust, row, widths)).rstrip()] for row in rows)
+    output.show_rows(["  ".join(map(str.ljust, row, widths, strict=True)).rstrip()] for row in rows)

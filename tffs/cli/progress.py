@@ -1,7 +1,5 @@
 """A progress bar on a terminal, and nothing anywhere else."""
 
-from __future__ import annotations
-
 import contextlib
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """The commands that change nothing: ls, cat, stat, du and glob."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os
@@ -24,7 +22,7 @@ from tffs.ops import Stat
 SORTED_AT_ONCE = 10_000
 """A bucket lists in order, page by page, and may hold more names than memory does."""
 
-Listed = tuple[str, str, Stat]
+type Listed = tuple[str, str, Stat]
 """The name to show, the URI and what is known of it."""
 
 

@@ -1,7 +1,5 @@
 """sync: make one tree like another, with the fewest changes."""
 
-from __future__ import annotations
-
 import errno
 from typing import NamedTuple
 

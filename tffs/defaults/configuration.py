@@ -1,7 +1,5 @@
 """Defaults for a filesystem that has no caches and no options."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tffs.defaults.declare import FullOps, default

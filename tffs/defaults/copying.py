@@ -1,7 +1,5 @@
 """Defaults for copying and moving: `streaming` and `moving` within one filesystem."""
 
-from __future__ import annotations
-
 import errno
 
 from tffs.defaults import moving, streaming

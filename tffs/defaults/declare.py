@@ -1,13 +1,9 @@
 """How a function becomes a default op."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from tffs.ops import Ops
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class FullOps(Ops, Protocol):
@@ -24,7 +20,7 @@ class Default(NamedTuple):
 DEFAULTS: dict[str, Default] = {}
 
 
-def default(*needs: str) -> Callable[[Function], Function]:
+def default[Function: Callable[..., Any]](*needs: str) -> Callable[[Function], Function]:
     """Make a function the default of the op that it is named after."""
 
     def declare(function: Function) -> Function:

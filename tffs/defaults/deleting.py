@@ -1,7 +1,5 @@
 """Defaults for deleting many things."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The default for making a chain of directories."""
 
-from __future__ import annotations
-
 import errno
 
 from tffs import uris

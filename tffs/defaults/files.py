@@ -1,7 +1,5 @@
 """Defaults for reading and creating single files."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 from collections.abc import Iterator, Sequence

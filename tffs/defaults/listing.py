@@ -1,7 +1,5 @@
 """Defaults for listing and searching directories."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +11,7 @@ from tffs.errors import Code, from_status
 from tffs.ops import DIRECTORY, FILE, Stat
 from tffs.patterns import ANY_DEPTH, Level
 
-Match = tuple[str, Stat]
+type Match = tuple[str, Stat]
 
 _DANGLING = Stat(is_link=True)
 

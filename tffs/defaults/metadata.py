@@ -1,7 +1,5 @@
 """Defaults that answer questions about one path."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Sequence
 

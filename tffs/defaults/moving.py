@@ -1,7 +1,5 @@
 """Moving by copying. The source is deleted only once its copy is known to be whole and apart."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 

@@ -1,7 +1,5 @@
 """A URI with the ops that serve it, and whether two such places overlap."""
 
-from __future__ import annotations
-
 import errno
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Writers that leave their target as it was unless they finish."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Copying files and trees by reading and writing, within one filesystem or between two."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import threading

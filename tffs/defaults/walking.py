@@ -4,24 +4,19 @@ A walk shows what its caller changes on the way. So a listing that came early is
 the caller has been too quick to make a request.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import islice
 from time import monotonic
-from typing import Generic, TypeVar
 
 from tffs import parallel
 from tffs.defaults.declare import FullOps
-
-R = TypeVar("R")
 
 AT_ONCE = 16
 """Each listing is held whole until its turn."""
 _LONGEST_ROUND_TRIP = 0.02  # Seconds. A listing that takes more may just be long.
 
 
-class Lookahead(Generic[R]):
+class Lookahead[R]:
     def __init__(self, ops: FullOps, list_one: Callable[[str], R]) -> None:
         self._list_one = list_one
         self._limit = min(ops.concurrency, AT_ONCE) if "flat_names" in ops.traits else 1

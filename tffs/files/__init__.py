@@ -1,7 +1,5 @@
 """Python's `io` objects over a plugin's readers and writers."""
 
-from __future__ import annotations
-
 import io
 from typing import Any
 

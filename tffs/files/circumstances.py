@@ -1,7 +1,5 @@
 """Why a file is being closed, where nobody says so: read from the interpreter's own state."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import opcode
@@ -12,11 +10,21 @@ from functools import partial
 from types import FrameType, TracebackType
 
 _WITH_EXCEPT_START = opcode.opmap["WITH_EXCEPT_START"]
-# What stands between that instruction and the point where `async with` awaits its `__aexit__`.
-_AWAITING = {
-    opcode.opmap.get(name)
-    for name in ("GET_AWAITABLE", "EXTENDED_ARG", "LOAD_CONST", "SEND", "CACHE")
-}
+
+
+def _opcodes_of_awaiting() -> set[int]:
+    """What lies between that instruction and the await of `__aexit__`. Each Python has its own."""
+
+    async def sample() -> None:
+        async with contextlib.nullcontext():
+            pass
+
+    tail = sample.__code__.co_code[::2].partition(bytes([_WITH_EXCEPT_START]))[2]
+    padding = opcode.opmap["CACHE"], opcode.EXTENDED_ARG
+    return {*tail[: tail.index(opcode.opmap["SEND"]) + 1], *padding}
+
+
+_AWAITING = _opcodes_of_awaiting()
 
 
 class _Thread(threading.local):

@@ -1,7 +1,5 @@
 """What becomes of open writers at exit and at a fork."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import io

@@ -1,26 +1,18 @@
 """A file open for reading."""
 
-from __future__ import annotations
-
 import atexit
 import errno
 import io
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Buffer, Callable
 
 from tffs import buffers
 from tffs.defaults.files import read_span, size_of
 from tffs.errors import from_errno, labelled
 from tffs.ops import Reader
 from tffs.table import Table
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-R = TypeVar("R")
 
 _BUFFER = 64 * 1024
 _OS_BUFFER = 16 * 1024
@@ -100,7 +92,7 @@ class RawReader(io.RawIOBase):
         self._position = offset
         return offset
 
-    def readinto(self, buffer: WriteableBuffer) -> int:
+    def readinto(self, buffer: Buffer) -> int:
         count = self._reader.read(self._position, memoryview(buffer).cast("B"))
         self._position += count
         return count
@@ -135,7 +127,7 @@ class _GuardedReader(Reader):
         if not self._calls and self._unreleased.acquire(blocking=False):
             self._reader.cleanup()
 
-    def _call(self, op: Callable[..., R], *args: object) -> R:
+    def _call[R](self, op: Callable[..., R], *args: object) -> R:
         try:
             self._calls.append(None)
             if self._is_closed:

@@ -1,14 +1,12 @@
 """A file open for writing."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os
 import sys
 import threading
 from collections import UserString
-from collections.abc import Callable
+from collections.abc import Buffer, Callable
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -19,8 +17,6 @@ from tffs.ops import Writer
 from tffs.table import Table
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
     _Mixin = io.IOBase
 else:
     _Mixin = object
@@ -51,7 +47,7 @@ class RawWriter(io.RawIOBase):
     def tell(self) -> int:
         return self._position
 
-    def write(self, data: ReadableBuffer) -> int:
+    def write(self, data: Buffer) -> int:
         view = memoryview(data).cast("B")
         with self._lock:
             # The last flush of a failed file must not hide the exception that is closing it.
@@ -195,7 +191,7 @@ class WriteFile(_Reporting, io.BufferedWriter):
         """Equal to the URI, but no `str`: pandas 2 would take that for a path and write past us."""
         return UserString(self.raw.name) if uris.split(self.raw.name)[0] else self.raw.name
 
-    def write(self, data: ReadableBuffer, /) -> int:
+    def write(self, data: Buffer, /) -> int:
         # BufferedWriter would hide that these cannot change, and a plugin would have to copy them.
         if type(data) is bytes and len(data) >= _BUFFER:
             self.flush()

@@ -4,8 +4,6 @@
 `content`, `copying` and `coroutines`. `startup` leads fsspec to schemes that no entry point names.
 """
 
-from __future__ import annotations
-
 import contextlib
 import sys
 import warnings

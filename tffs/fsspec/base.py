@@ -1,11 +1,9 @@
 """Options, names, and the calls that concern one path."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from fsspec import AbstractFileSystem
 from fsspec.utils import stringify_path, tokenize
@@ -20,10 +18,9 @@ from tffs.fsspec import PREFIX
 from tffs.fsspec.info import Info, describe
 from tffs.ops import Stat
 
-AnyPath = Any
+type AnyPath = Any
 """A string or any object with a path. fsspec's bulk calls also take a list of them."""
 
-T = TypeVar("T")
 
 _FSSPEC_OPTIONS = ("loop", "batch_size", "use_listings_cache", "listings_expiry_time", "max_paths")
 _OPENERS = ("FSSpecHandler.open_input_file", "FSSpecHandler.open_input_stream")
@@ -230,7 +227,7 @@ def ensure_directory(place: Place) -> None:
             raise labelled(error, uri) from error.__cause__
 
 
-def make_with_parents(place: Place, make: Callable[[str], T]) -> T:
+def make_with_parents[T](place: Place, make: Callable[[str], T]) -> T:
     """Call `make(uri)`. Parents are made only once it has missed them, which is rare."""
     try:
         return make(place.uri)

@@ -1,7 +1,5 @@
 """One call of copy, get, put or mv, carried out with the core's copies."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +19,7 @@ from tffs.fsspec.listing import is_real_directory
 from tffs.fsspec.plans import Pair
 from tffs.ops import Progress, Writer
 
-NewWriter = Callable[[str, str], Writer]
+type NewWriter = Callable[[str, str], Writer]
 """Opens the target, given the URIs of source and target."""
 
 

@@ -1,7 +1,5 @@
 """The protocol `tffs`, for callers that resolve `tffs::<scheme>://` without `startup`'s help."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fsspec.implementations.chained import ChainedFileSystem

@@ -1,12 +1,10 @@
 """Reading and writing, of open files and of whole ones."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from glob import has_magic
-from typing import Any, TypeVar
+from typing import Any
 
 from fsspec.compression import compr
 from fsspec.core import get_compression
@@ -22,8 +20,6 @@ from tffs.fsspec.expanding import Expanding, is_many
 from tffs.fsspec.files import CompressedOutput, InputFile, OutputFile
 from tffs.fsspec.transactions import HeldWriter, ThreadState, Transaction
 from tffs.ops import Bytes, Writer
-
-T = TypeVar("T")
 
 _OPS_BY_MODE = {"wb": "new_writable_file", "ab": "new_appendable_file", "xb": "new_exclusive_file"}
 _OPS_BY_PIPE_MODE = {"overwrite": "new_writable_file", "create": "new_exclusive_file"}
@@ -251,7 +247,7 @@ class Content(Expanding):
         )
 
 
-def _attempt(on_error: str, read: Callable[[str], T], name: str) -> T | Exception:
+def _attempt[T](on_error: str, read: Callable[[str], T], name: str) -> T | Exception:
     try:
         return read(name)
     except Exception as error:

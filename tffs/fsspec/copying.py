@@ -1,7 +1,5 @@
 """copy, mv, get and put."""
 
-from __future__ import annotations
-
 import errno
 import mimetypes
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """The coroutines that zarr and others await on a filesystem whose `async_impl` is true."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The paths, patterns and lists that fsspec's bulk calls take, and deleting what they name."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Iterable
@@ -15,7 +13,7 @@ from tffs.fsspec.base import AnyPath
 from tffs.fsspec.listing import Found, Listing, check_depth, ends_in_slash, is_real_directory
 from tffs.ops import Stat
 
-Expansion = dict[str, Stat | None]
+type Expansion = dict[str, Stat | None]
 """Names, each with its `Stat` if that came at no cost."""
 
 

@@ -1,10 +1,9 @@
 """The core's file objects, with the attributes that fsspec's clients look for."""
 
-from __future__ import annotations
-
 import io
+from collections.abc import Buffer
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tffs.errors import naming
 from tffs.files.writing import WriteFile
@@ -12,9 +11,6 @@ from tffs.fsspec.base import Base
 from tffs.fsspec.info import Info
 from tffs.fsspec.sharing import SharedFile
 from tffs.fsspec.transactions import HeldWriter
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 
 class _Located(io.IOBase):
@@ -55,7 +51,7 @@ class InputFile(SharedFile, _Located):
         return _reopen, (self.fs, self.path, self.tell())
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return self.__reduce__()  # From Python 3.12, BufferedReader's own would refuse.
+        return self.__reduce__()  # BufferedReader's own would refuse.
 
 
 def _reopen(fs: Base, path: str, position: int) -> InputFile:
@@ -104,7 +100,7 @@ class CompressedOutput(io.BufferedIOBase):
     def writable(self) -> bool:
         return True
 
-    def write(self, data: ReadableBuffer) -> int:
+    def write(self, data: Buffer) -> int:
         self._compressor.write(data)
         return memoryview(data).nbytes
 

@@ -1,13 +1,11 @@
 """A `Stat` as fsspec's dictionary, with the fields that s3fs and gcsfs give."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Any
 
 from tffs.ops import Stat
 
-Info = dict[str, Any]
+type Info = dict[str, Any]
 
 
 def describe(name: str, stat: Stat) -> Info:

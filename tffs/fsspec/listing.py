@@ -1,7 +1,5 @@
 """Listing and searching."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import itemgetter
@@ -17,7 +15,7 @@ from tffs.fsspec.info import Info, describe
 from tffs.ops import DIRECTORY, Stat
 from tffs.patterns import ANY_DEPTH, Level
 
-Found = list[tuple[str, Stat]]
+type Found = list[tuple[str, Stat]]
 
 _by_name = itemgetter(0)
 _ANY_NAME = Level("", bool)

@@ -1,7 +1,5 @@
 """Which file goes where: what fsspec's copy, get, put and mv make of their arguments."""
 
-from __future__ import annotations
-
 from glob import has_magic
 from typing import NamedTuple
 
@@ -98,4 +96,4 @@ class Request(NamedTuple):
 def _by_position(sources: list[str], targets: list[str]) -> list[Pair]:
     if len(sources) != len(targets):
         raise ValueError(f"there are {len(sources)} sources but {len(targets)} targets")
-    return list(map(Pair, sources, targets))
+    return list(map(Pair, sources, targets, strict=True))

@@ -4,8 +4,6 @@ fsspec asks a class, not an instance, what a URL means, and entry points, pickle
 a class by its name.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from fsspec.implementations.local import LocalFileSystem, make_path_posix

@@ -4,8 +4,6 @@ DuckDB does so. It counts on fsspec's files, which take the position before they
 A BufferedReader gives it up first, and would return the bytes that another thread had sought.
 """
 
-from __future__ import annotations
-
 import io
 import threading
 

@@ -28,7 +28,7 @@ def install() -> None:
 def _extend(name: str) -> None:
     try:
         _EXTENSIONS[name](__import__(name))  # Waits for a thread that is still importing it.
-    except (AttributeError, ImportError, KeyError):
+    except AttributeError, ImportError, KeyError:
         return  # A version that is built otherwise must still import.
 
 
@@ -36,8 +36,8 @@ class _Watcher:
     watches_for_tffs = True
 
     def find_spec(
-        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
-    ) -> "ModuleSpec | None":
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name not in _EXTENSIONS:
             return None
         others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
@@ -45,7 +45,7 @@ class _Watcher:
         if spec and spec.loader and type(getattr(spec.loader, "__dict__", None)) is dict:
             execute = spec.loader.exec_module
 
-            def execute_and_extend(module: "ModuleType") -> None:
+            def execute_and_extend(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == name:  # A loader may serve many modules.
                     _extend(name)
@@ -54,7 +54,7 @@ class _Watcher:
         return spec
 
 
-def _extend_fsspec(fsspec: "Any") -> None:
+def _extend_fsspec(fsspec: Any) -> None:
     from functools import wraps
 
     registry: Any = sys.modules["fsspec.registry"]
@@ -62,7 +62,7 @@ def _extend_fsspec(fsspec: "Any") -> None:
     find_class, un_chain = registry.get_filesystem_class, core._un_chain
 
     @wraps(find_class)
-    def get_filesystem_class(protocol: "str | None") -> "Any":
+    def get_filesystem_class(protocol: str | None) -> Any:
         if protocol and protocol[:5] == "tffs+" and protocol not in registry.known_implementations:
             from tffs.fsspec import offer
 
@@ -70,7 +70,7 @@ def _extend_fsspec(fsspec: "Any") -> None:
         return find_class(protocol)
 
     @wraps(un_chain)
-    def _un_chain(path: str, *args: "Any", **kwargs: "Any") -> "Any":
+    def _un_chain(path: str, *args: Any, **kwargs: Any) -> Any:
         arguments = _join_link(path, *args) if "tffs::" in path else (path, *args)
         return un_chain(*arguments, **kwargs)
 
@@ -79,7 +79,7 @@ def _extend_fsspec(fsspec: "Any") -> None:
     core._un_chain = _un_chain
 
 
-def _join_link(path: str, kwargs: "dict[str, Any]") -> "tuple[str, dict[str, Any]]":
+def _join_link(path: str, kwargs: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Turn the last link, `tffs::s3://...`, into `tffs+s3://...`, along with its options."""
     outer, found, inner = f"::{path}".partition("::tffs::")
     if not found:
@@ -91,7 +91,7 @@ def _join_link(path: str, kwargs: "dict[str, Any]") -> "tuple[str, dict[str, Any
     return f"{outer}::{protocol}://{rest}"[2:], {protocol: options, **others}
 
 
-def _extend_xarray(xarray: "Any") -> None:
+def _extend_xarray(xarray: Any) -> None:
     original = xarray.core.utils.is_remote_uri
 
     def is_remote_uri(path: str) -> bool:

@@ -1,7 +1,5 @@
 """Writes that appear only when a transaction ends well."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import threading

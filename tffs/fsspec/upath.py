@@ -1,7 +1,5 @@
 """universal_pathlib's classes for `tffs+<scheme>`. Only its entry points import this."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import fsspec

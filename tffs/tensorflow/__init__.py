@@ -1,7 +1,5 @@
 """Give TensorFlow the schemes that it lacks. Only `register` imports TensorFlow."""
 
-from __future__ import annotations
-
 import functools
 import re
 import threading

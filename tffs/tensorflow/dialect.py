@@ -1,7 +1,5 @@
 """A plugin that makes any other filesystem answer as TensorFlow expects a disk to."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import posixpath

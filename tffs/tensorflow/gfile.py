@@ -1,7 +1,5 @@
 """The one fault of GFile that a network makes likely, and that no plugin can repair."""
 
-from __future__ import annotations
-
 import functools
 import os
 from types import ModuleType

@@ -1,7 +1,5 @@
 """The TensorFlow in this process: what it has, and handing it more filesystems."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import functools
@@ -19,7 +17,7 @@ from tffs.errors import PluginError
 from tffs.table import Table
 from tffs.tensorflow import _waits, gfile, leaving
 
-OLDEST = (2, 16)
+OLDEST = (2, 22)
 
 
 def import_tensorflow() -> ModuleType:

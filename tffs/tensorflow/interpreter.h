@@ -2,10 +2,9 @@
 #pragma once
 
 #include <Python.h>
-#include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <time.h>
 #include <unistd.h>
 
 static PyThreadState *(*running_thread)(void);
@@ -47,41 +46,16 @@ static void end_visit(PyGILState_STATE state) {
  * own threads, which are in Python only on a visit. */
 static bool is_left_behind(void) { return is_exiting && !leads_the_exit && visits <= 0; }
 
-static void stay_if_left_behind(void *unused) {
-    (void)unused;
-    while (is_left_behind()) pause();
-}
-
-/* Before 3.14, Python ends a daemon thread that asks for the GIL during exit by unwinding its
- * stack, which aborts the process if the stack holds TensorFlow's C++. */
-static void take_gil(void (*take)(PyThreadState *), PyThreadState *state) {
-    int saved = errno;
-    pthread_cleanup_push(stay_if_left_behind, NULL);
-    take(state);
-    pthread_cleanup_pop(0);
-    errno = saved;
-}
-
-static void restore_thread(PyThreadState *state) { take_gil(PyEval_RestoreThread, state); }
-static void acquire_thread(PyThreadState *state) { take_gil(PyEval_AcquireThread, state); }
-
 #define WITHOUT_GIL(statement)                                           \
     do {                                                                 \
         PyThreadState *state = holds_gil() ? PyEval_SaveThread() : NULL; \
         statement;                                                       \
-        if (state) restore_thread(state);                                \
+        if (state) PyEval_RestoreThread(state);                          \
     } while (0)
 
 static void set_error(PyObject *type, PyObject *value) {
-    /* The error would be that its filesystem has gone. Python aborts if it has to end a thread
+    /* The error would be that its filesystem has gone. Python aborts if it has to stop a thread
      * that is printing a traceback. */
-    if (is_left_behind()) WITHOUT_GIL(stay_if_left_behind(NULL));
-    /* A Ctrl-C that came during a slow call is raised in the next Python code, which is the
-     * constructor of this error. Python 3.11 puts that off until pybind11 asks for it, which turns
-     * the surprise into a RuntimeError. Later Pythons construct at once, as this does. */
-    PyObject *traceback;
+    while (is_left_behind()) WITHOUT_GIL(pause());
     PyErr_SetObject(type, value);
-    PyErr_Fetch(&type, &value, &traceback);
-    PyErr_NormalizeException(&type, &value, &traceback);
-    PyErr_Restore(type, value, traceback);
 }

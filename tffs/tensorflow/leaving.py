@@ -1,7 +1,5 @@
 """What happens to TensorFlow when the program ends, after all its exit handlers have run."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import sys

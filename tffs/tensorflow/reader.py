@@ -1,7 +1,5 @@
 """A reader that follows a growing file, as a file descriptor does."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 

@@ -1,7 +1,5 @@
 """`tffs run`: start a program that calls `register` when, and if, it imports TensorFlow."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Finding the ops table behind a scheme: a tffs plugin, or else an fsspec filesystem."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,7 +8,7 @@ from tffs import registry
 from tffs.errors import Code, PluginError, from_status
 from tffs.table import Table, build
 
-Source = Callable[[], Table]
+type Source = Callable[[], Table]
 
 
 def find(scheme: str, options: Mapping[str, Any]) -> Source:

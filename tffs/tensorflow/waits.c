@@ -8,7 +8,7 @@
  * replace a few more, for an exit, a Ctrl-C or a garbage collection in the middle of a wait.
  */
 #ifndef Py_LIMITED_API
-#define Py_LIMITED_API 0x030B0000
+#define Py_LIMITED_API 0x030E0000
 #endif
 #include <Python.h>
 #include <errno.h>
@@ -93,8 +93,6 @@ static const Import IMPORTS[] = {
     {"_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_untilEPjjbNSt6chrono8durationIlSt5ratio"
      "ILl1ELl1EEEENS2_IlS3_ILl1ELl1000000000EEEE",
      await_std_future, &cxx_future_wait},
-    {"PyEval_RestoreThread", restore_thread, NULL},
-    {"PyEval_AcquireThread", acquire_thread, NULL},
     {"Py_IsInitialized", is_initialized, NULL},
     {"PyGILState_Ensure", begin_visit, NULL},
     {"PyGILState_Release", end_visit, NULL},
@@ -109,10 +107,8 @@ static const Import IMPORTS[] = {
 static void forget_other_threads(void) { busy_threads = 0; }
 
 static int redirect_folder(const char *folder, void *tensorflow) {
-    /* The limited API has no way to ask who holds the GIL. The name changed in Python 3.13. */
-    const char *name =
-        Py_Version >= 0x030D0000 ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet";
-    running_thread = dlsym(RTLD_DEFAULT, name);
+    /* The limited API has no way to ask who holds the GIL. */
+    running_thread = dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked");
     tf_new_status = dlsym(tensorflow, "TF_NewStatus");
     tf_delete_status = dlsym(tensorflow, "TF_DeleteStatus");
     if (!running_thread || !tf_new_status || !tf_delete_status) return errno = ENOSYS;

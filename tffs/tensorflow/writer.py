@@ -1,7 +1,5 @@
 """A writer that keeps its data as a file on disk does: at flush, and when it is dropped."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import logging

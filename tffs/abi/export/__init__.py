@@ -1,7 +1,5 @@
 """Any ops table as a C plugin, for TensorFlow or another host to load."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """The Python objects that a host holds: filesystems, open files and memory regions."""
 
-from __future__ import annotations
-
 import ctypes
 import itertools
 import os

@@ -1,12 +1,10 @@
 """Each C slot as a call of the Python op of the same name. `callbacks` adds the status."""
 
-from __future__ import annotations
-
 import errno
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tffs import uris
 from tffs.abi import callbacks, values
@@ -15,8 +13,6 @@ from tffs.abi.export import objects
 from tffs.abi.values import CData, decode, encode, items, nonsense
 from tffs.errors import Code, from_errno, from_status, undeleted
 from tffs.table import Table
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FILESYSTEM = lib.tffs_python.filesystem_ops
 _READER = lib.tffs_python.random_access_file_ops
@@ -33,7 +29,7 @@ def give(array: CData) -> CData:
     return lib.tffs_copy(array, ffi.sizeof(array))
 
 
-def _slot(ops: CData) -> Callable[[Function], Function]:
+def _slot[Function: Callable[..., Any]](ops: CData) -> Callable[[Function], Function]:
     def install(function: Function) -> Function:
         callbacks.install(ops, function.__name__, function)
         return function

@@ -1,7 +1,5 @@
 """Native plugins as Python plugins: link the library, check its tables, wrap each scheme."""
 
-from __future__ import annotations
-
 import os
 import threading
 
@@ -12,7 +10,7 @@ from tffs.abi.values import CData
 from tffs.errors import PluginError
 from tffs.uris import AnyPath
 
-Factories = dict[str, NativeFactory]
+type Factories = dict[str, NativeFactory]
 
 _loaded: dict[str, Factories] = {}
 _lock = threading.RLock()

@@ -1,7 +1,5 @@
 """A native plugin's open files."""
 
-from __future__ import annotations
-
 import errno
 import threading
 from collections.abc import Callable
@@ -30,7 +28,7 @@ class NativeReader(Reader):
             _refuse_closed(self._uri)
         if not 0 <= offset <= _MAX_OFFSET:
             raise from_errno(errno.EINVAL, self._uri, f"no file has the offset {offset}")
-        # Released at once: CPython 3.11 crashes if it collects a view that a traceback has lent.
+        # Released at once, or a traceback would keep the caller's buffer locked.
         with ffi.from_buffer(_BYTES, buffer, True) as target:
             total, size = 0, len(target)
             # Only OUT_OF_RANGE or no bytes at all mean the end: a short count with OK may not.

@@ -1,7 +1,5 @@
 """A native plugin as a Python one, with exactly the ops whose slots it fills."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -5,8 +5,6 @@ each wrapper, a call holds another while it runs, and `cleanup` is the wrapper's
 pass `pointers[key]` straight to C: a variable could live on in a traceback.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

@@ -1,7 +1,5 @@
 """One started filesystem of a native plugin, and the way that every call reaches it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, cast
 

@@ -6,8 +6,6 @@ library is replaced by a copy in memory that names the host, since a stand-in un
 name would break a later `import tensorflow`.
 """
 
-from __future__ import annotations
-
 import contextlib
 import io
 import itertools

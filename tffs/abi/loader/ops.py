@@ -1,7 +1,5 @@
 """Each slot of TF_FilesystemOps as the Python op of the same name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -105,7 +103,7 @@ class NativeOps:
             all_exist = self._ops.paths_exist(self._instance.pointer(), names, len(batch), statuses)
             if all_exist == any(status.code for status in statuses):
                 raise nonsense(f"{all_exist} from paths_exist, against its statuses", batch[0])
-            codes += map(values.code_in, statuses, batch)
+            codes += map(values.code_in, statuses, batch, strict=True)
         return codes
 
     def all_paths_exist(self, paths: Sequence[str]) -> bool:

@@ -1,7 +1,5 @@
 """What TF_InitPlugin hands over: copied, checked as TensorFlow checks it, and freed."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tffs.abi import layouts

@@ -51,7 +51,7 @@ ffi.set_source(
     depends=HEADERS,
     include_dirs=[INCLUDE, NATIVE],
     libraries=["dl", "pthread"] if sys.platform == "linux" else [],
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
+    define_macros=[("Py_LIMITED_API", "0x030E0000")],
     py_limited_api=True,
     extra_compile_args=["-fvisibility=hidden"],
 )

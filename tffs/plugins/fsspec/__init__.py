@@ -4,8 +4,6 @@ The wrapper adds the checks that fsspec's interface leaves open, such as that a 
 directory. It repairs nothing, so that the conformance suite judges the filesystem itself.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath

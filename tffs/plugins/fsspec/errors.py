@@ -1,7 +1,5 @@
 """Whatever an fsspec filesystem raises, as the error that it stands for."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """fsspec's file objects as readers and writers."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os
@@ -70,7 +68,7 @@ class FileWriter(Writer):
         self.flush()
         try:
             descriptor = self._file.fileno()
-        except (AttributeError, io.UnsupportedOperation):
+        except AttributeError, io.UnsupportedOperation:
             raise unsupported("sync", self._uri) from None
         os.fsync(descriptor)
 

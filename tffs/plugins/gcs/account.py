@@ -1,12 +1,10 @@
 """All that Google's SDK decides: credentials, project and endpoint."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import google.auth
 import google.auth.compute_engine
@@ -24,8 +22,6 @@ from tffs.plugins.objectstore.client import Key
 from tffs.plugins.objectstore.options import as_flag
 from tffs.plugins.objectstore.retry import Effect, code_of_status, failure, retried
 from tffs.plugins.objectstore.transport.http import Settings
-
-T = TypeVar("T")
 
 _ACCESS = ("read_only", "read_write", "full_control")
 
@@ -96,7 +92,7 @@ class Account:
         return self._credentials.expiry is not None
 
     @retried
-    def call(self, key: Key, request: Callable[[Any], T]) -> T:
+    def call[T](self, key: Key, request: Callable[[Any], T]) -> T:
         """Make a rare request through Google's client."""
         self._enter_process()
         try:

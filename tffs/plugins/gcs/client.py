@@ -1,7 +1,5 @@
 """Google Cloud Storage's requests, as the object-store layer asks for them."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import errno

@@ -1,7 +1,5 @@
 """A large write on GCS: temporary objects beside the target, composed into it."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Sequence

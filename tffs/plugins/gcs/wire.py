@@ -1,7 +1,5 @@
 """One request to the JSON API, with its reply checked."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Callable, Mapping
@@ -24,7 +22,7 @@ from tffs.plugins.objectstore.retry import (
 from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Sink
 from tffs.plugins.objectstore.transport.pool import Pool
 
-Query = Mapping[str, object]
+type Query = Mapping[str, object]
 
 
 class Wire:

@@ -1,7 +1,5 @@
 """The local disk: bare paths and file://."""
 
-from __future__ import annotations
-
 import errno
 import io
 import mmap

@@ -1,7 +1,5 @@
 """Open files on the local disk."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import io
@@ -103,7 +101,7 @@ class LocalWriter(Writer):
         old, new, count = source.fileno(), self._file.fileno(), 0
         try:
             count = os.copy_file_range(old, new, _KERNEL_CHUNK)
-        except (OSError, AttributeError):
+        except OSError, AttributeError:
             with contextlib.suppress(OSError, TypeError):  # macOS sends only to sockets.
                 count = os.sendfile(new, old, None, _KERNEL_CHUNK)
         self._position += count

@@ -1,7 +1,5 @@
 """Listing, deleting and moving trees on the local disk, at any depth, following no link."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -1,20 +1,16 @@
 """Requests that are made ahead of need, and may be dropped without waiting for them."""
 
-from __future__ import annotations
-
 import atexit
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from tffs import parallel
-
-R = TypeVar("R")
 
 _tasks: weakref.WeakSet[parallel.Task[Any]] = weakref.WeakSet()
 
 
-def ahead(request: Callable[[], R], *, start: bool = True) -> parallel.Task[R]:
+def ahead[R](request: Callable[[], R], *, start: bool = True) -> parallel.Task[R]:
     """It outlives the task that asks for it. Without `start`, whoever waits for it makes it."""
     with parallel.shielded():
         task = parallel.Task(request, start=start)

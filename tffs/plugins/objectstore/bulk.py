@@ -1,7 +1,5 @@
 """Copying and deleting on the server, one object or many."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -95,9 +93,9 @@ def delete(client: Client, keys: Iterable[Key], versions: Mapping[str, str | Non
     def batches() -> Iterator[list[Key]]:
         nonlocal count
         for _, same_bucket in itertools.groupby(keys, attrgetter("bucket")):
-            while batch := list(itertools.islice(same_bucket, client.limits.delete_batch)):
+            for batch in itertools.batched(same_bucket, client.limits.delete_batch, strict=False):
                 count += len(batch)
-                yield batch
+                yield list(batch)
 
     def delete_one(key: Key) -> None:
         try:

@@ -1,7 +1,5 @@
 """What an object store must offer: a few requests, with no idea of files or directories."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any, NamedTuple, Protocol
@@ -10,14 +8,14 @@ from tffs.ops import FILE, Stat
 from tffs.plugins.objectstore.transport.http import Body, Sink
 from tffs.plugins.objectstore.transport.link import Link
 
-Guard = str | None
+type Guard = str | None
 """What a write may replace: a version, `ABSENT`, or with None anything."""
 ABSENT = ""
 
-Attributes = dict[str, Any]
+type Attributes = dict[str, Any]
 """Content type, user metadata and the like, in the service's own form."""
 
-Receiver = Callable[[Stat, int, int], Sink]
+type Receiver = Callable[[Stat, int, int], Sink]
 """Given the object, and the start and end of the bytes that follow, says where they go."""
 
 

@@ -1,7 +1,5 @@
 """From URIs to keys, refusing what no request could serve."""
 
-from __future__ import annotations
-
 import errno
 import re
 

@@ -1,7 +1,5 @@
 """Directories, as they appear in a flat list of keys."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

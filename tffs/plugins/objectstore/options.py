@@ -1,14 +1,10 @@
 """Options that people already give to s3fs and gcsfs."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Container, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import fsspec.config
-
-T = TypeVar("T")
 
 # There are no caches to tune, and the other settings have no effect on results.
 IGNORED = frozenset(
@@ -43,7 +39,9 @@ _IDENTITY |= {"aws_access_key_id", "aws_secret_access_key", "aws_session_token"}
 _NESTED = {"client_kwargs", "config_kwargs", "s3_additional_kwargs"}
 
 
-def configure(connect: Callable[..., T], protocols: tuple[str, ...], given: Mapping[str, Any]) -> T:
+def configure[T](
+    connect: Callable[..., T], protocols: tuple[str, ...], given: Mapping[str, Any]
+) -> T:
     """Call `connect` with the options given, on top of fsspec's configuration for `protocols`."""
     configured: dict[str, Any] = {}
     for protocol in protocols:

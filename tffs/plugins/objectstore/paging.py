@@ -5,8 +5,6 @@ later ones will start. A guessed page is used only if it holds the last name tha
 wrong guess costs a request and never a name.
 """
 
-from __future__ import annotations
-
 import string
 import time
 from bisect import bisect_left

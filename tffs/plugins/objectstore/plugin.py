@@ -1,7 +1,5 @@
 """The ops table of an object store."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,22 +1,16 @@
 """What a failed request means, and when it is made again."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import random
 from collections.abc import Callable
 from time import monotonic, sleep
-from typing import ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 from tffs import parallel
 from tffs.errors import Code, code_of, from_status
 from tffs.plugins.objectstore.client import Key
 from tffs.plugins.objectstore.transport.http import NetworkError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 ATTEMPTS = 9
 FIRST_DELAY = 0.05
@@ -105,7 +99,7 @@ class Budget:
             sleep(delay * random.uniform(0.5, 1))
 
 
-def retried(request: Callable[P, R]) -> Callable[P, R]:
+def retried[**P, R](request: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(request)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         budget = Budget()

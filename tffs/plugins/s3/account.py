@@ -1,7 +1,5 @@
 """What the options and boto3 decide: where each request goes, and with which headers."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The checksums with which S3 checks a body, as they stand in a header."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 

@@ -1,7 +1,5 @@
 """S3's requests, as the object-store layer asks for them."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """S3's multipart upload."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from urllib.parse import quote

@@ -1,7 +1,5 @@
 """Reading what S3 answers: errors, listings, and an object's headers."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re
@@ -98,7 +96,7 @@ def page(root: Element) -> Page:
     facts = (column(objects, field, None) for field in _LISTED)
     is_truncated = root.findtext("IsTruncated") == "true"
     token = root.findtext("NextContinuationToken") if is_truncated else None
-    return Page(names, map(_listed_stat, *facts), prefixes, token)
+    return Page(names, map(_listed_stat, *facts, strict=True), prefixes, token)
 
 
 def _unquoted(names: list[str]) -> list[str]:

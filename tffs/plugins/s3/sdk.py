@@ -1,7 +1,5 @@
 """boto3, safe across fork, with its errors made ours."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import threading

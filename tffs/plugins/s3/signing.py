@@ -1,7 +1,5 @@
 """Signature Version 4, with the day's key kept. Tests compare it with botocore's."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import hmac

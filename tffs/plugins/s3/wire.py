@@ -1,7 +1,5 @@
 """One signed request to the right region, with its reply checked."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A range of an object that is in memory, or on its way."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from tffs import buffers, parallel

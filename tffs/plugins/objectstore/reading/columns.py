@@ -4,8 +4,6 @@ pyarrow reads a Python file one range at a time, so each chunk would cost a roun
 only steers what is fetched early. A wrong one costs requests, and never changes what is read.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import attrgetter

@@ -1,12 +1,9 @@
 """Fetching bytes of one version of an object: in parallel, and resumed after a cut."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from tffs import parallel
 from tffs.buffers import Blank, filled, mapped_in
@@ -18,8 +15,7 @@ from tffs.plugins.objectstore.retry import Budget
 from tffs.plugins.objectstore.transport.http import Sink
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 
-R = TypeVar("R")
-Buffer = memoryview | Sieve
+type Buffer = memoryview | Sieve
 
 LARGE_PIECE = 2 * MIB
 TRUSTED = 64 * MIB
@@ -190,7 +186,7 @@ class Download:
         return from_status(Code.ABORTED, "the object changed while it was read", str(self._key))
 
 
-def at_one_version(client: Client, key: Key, read: Callable[[Download], R]) -> R:
+def at_one_version[R](client: Client, key: Key, read: Callable[[Download], R]) -> R:
     """A read with no open file can start again if the object is replaced under it."""
     for _ in range(2):
         try:

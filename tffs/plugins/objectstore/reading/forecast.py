@@ -1,7 +1,5 @@
 """What a reader is likely to want next, judged by the reads that it has made."""
 
-from __future__ import annotations
-
 from tffs.plugins.objectstore.transport.link import MIB, Link
 
 MAX_AHEAD = 64 * MIB

@@ -3,8 +3,6 @@
 The footer is a Thrift struct in the compact encoding. pyarrow could read it, but may be absent.
 """
 
-from __future__ import annotations
-
 import contextlib
 import io
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """An open object, with read-ahead that grows for as long as reads follow one another."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque

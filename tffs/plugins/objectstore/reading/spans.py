@@ -1,7 +1,5 @@
 """Ranges that share a request."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

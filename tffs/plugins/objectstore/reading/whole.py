@@ -1,7 +1,5 @@
 """Reading objects whole. In a run of like ones, such as chunks, all pieces can start at once."""
 
-from __future__ import annotations
-
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.download import TRUSTED, at_one_version
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB

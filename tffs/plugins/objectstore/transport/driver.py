@@ -1,7 +1,5 @@
 """Moving one libcurl transfer along, on the thread that waits for it."""
 
-from __future__ import annotations
-
 import select
 from collections.abc import Callable
 from functools import partial

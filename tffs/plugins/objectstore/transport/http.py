@@ -3,8 +3,6 @@
 The SDKs spend several times as much CPU on a small request; see docs/performance.md.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +17,7 @@ from tffs.errors import Code
 from tffs.plugins.objectstore.transport.driver import Driver
 
 Body = Sequence[memoryview]
-Sink = Callable[[memoryview], object]
+type Sink = Callable[[memoryview], object]
 
 ANY_BYTES = "surrogateescape"
 """Headers are read and written as UTF-8, in a way that lets other bytes through."""

@@ -1,7 +1,5 @@
 """What the link to a store has been seen to do, and what is therefore worth a request."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os

@@ -1,7 +1,5 @@
 """The connections to one store: kept between requests, and left to the parent at a fork."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

@@ -4,8 +4,6 @@ libcurl gives up the GIL around each line of a reply's head. Threads that did so
 would spend more on handing it over than on their requests. A turn guards no data.
 """
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from time import monotonic

@@ -1,7 +1,5 @@
 """Putting a large object together from parts that travel in the background."""
 
-from __future__ import annotations
-
 import logging
 from collections import deque
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Bytes that wait for a request."""
 
-from __future__ import annotations
-
 from collections import deque
 
 _WORTH_A_CHUNK = 64 * 1024

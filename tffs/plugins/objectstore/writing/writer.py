@@ -1,7 +1,5 @@
 """An object open for writing. It is published at sync and at close, whole or not at all."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections import deque
@@ -38,7 +36,7 @@ class ObjectWriter(Writer):
         self._guard, self._if_present = ABSENT, from_errno(errno.EEXIST, str(self._key))
         try:  # The guard decides. This only fails early, and a key may not be allowed to ask.
             self._client.stat(self._key)
-        except (FileNotFoundError, PermissionError):
+        except FileNotFoundError, PermissionError:
             return self
         raise from_errno(errno.EEXIST, str(self._key))
 
@@ -152,7 +150,7 @@ class ObjectWriter(Writer):
         """Some stores ignore it when they join parts. Asking while those travel takes no time."""
         try:
             version = self._client.stat(self._key).version
-        except (FileNotFoundError, PermissionError):
+        except FileNotFoundError, PermissionError:
             return
         if version != self._guard:
             raise from_status(Code.ABORTED, "the guard does not hold", str(self._key))
