@@ -47,9 +47,7 @@ def compare(peer_python, scale, repeats):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.tensorflow_io", description=__doc__)
-    parser.add_argument(
-        "peer_python", help="one with TensorFlow 2.16, tensorflow-io and boto3"
-    )
+    parser.add_argument("peer_python", help="one with TensorFlow 2.16, tensorflow-io and boto3")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of data")
     parser.add_argument("--repeats", type=int, default=3)
     compare(**vars(parser.parse_args()))

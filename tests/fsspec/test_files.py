@@ -1,7 +1,6 @@
 import asyncio
 import gzip
 import io
-import os
 import pickle
 import random
 import time
@@ -11,8 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import fsspec
 import numpy as np
 import pytest
-
-from tffs import scheduling
 
 DATA = bytes(range(256)) * 4
 BOUNDS = [None, 0, 5, 2000, -5, -2000]
@@ -165,19 +162,6 @@ def test_an_asynchronous_filesystem_has_both_kinds_of_call(fs, path, options):
 
     assert asyncio.run(work()) == [b"\0", b"\1", b"\2"]
     assert twin.cat(path) == DATA
-
-
-@pytest.mark.parametrize("scheme", ["file"])
-def test_only_a_plain_coroutine_may_share_the_loops_core(fs, path, monkeypatch):
-    def cores_in_a_request(*args, **kwargs):
-        scheduling.share_core()
-        return os.sched_getaffinity(0)
-
-    for method in ("cat_file", "get_file"):
-        monkeypatch.setattr(type(fs), method, cores_in_a_request)
-    assert len(asyncio.run(fs._cat_file(path, start=1))) == 1
-    assert asyncio.run(fs._cat_file(path, compression="gzip")) == os.sched_getaffinity(0)
-    assert asyncio.run(fs._get_file(path, "copy")) == os.sched_getaffinity(0)
 
 
 @pytest.mark.parametrize("scheme", ["file"])

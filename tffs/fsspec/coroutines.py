@@ -1,41 +1,80 @@
-"""The coroutines that zarr and others await on a filesystem whose `async_impl` is true."""
+"""The coroutines that zarr and others await on a filesystem whose `async_impl` is true.
 
+They run on tffs's pool: asyncio's own has too few threads to hide a network's delay.
+"""
+
+import threading
+from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from tffs import parallel, scheduling
+from tffs import parallel
 
-_ON_ONE_FILE = ("info", "exists", "isdir", "isfile", "size", "cat_file", "pipe_file", "rm_file")
-_PLAIN_OPTIONS = {"start", "end"}
-"""Another, such as a codec, may run other people's code, which must not be tied to a core."""
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Future
+
+_WAVE_SECONDS = 0.008
+"""The longest that a result waits for others. It is less than a request to a cloud takes."""
+
+
+class _Wave:
+    """Calls that begin together. Those that end quickly are handed to their event loop together.
+
+    A loop that woke for each would fight for the GIL with the threads that make the others.
+    """
+
+    def __init__(self, loop: AbstractEventLoop, filesystem_id: int) -> None:
+        self.loop, self.filesystem_id, self.is_open = loop, filesystem_id, True
+        self._running: set[Future[Any]] = set()
+        self._finished: deque[tuple[Future[Any], Callable[[Any], None], object]] = deque()
+        self._deadline = loop.call_later(_WAVE_SECONDS, self._deliver)
+
+    def start(self, call: Callable[[], object]) -> Future[Any]:
+        future = self.loop.create_future()
+        self._running.add(future)
+        parallel.Task(self._run, future, call)
+        return future
+
+    def _run(self, future: Future[Any], call: Callable[[], object]) -> None:
+        try:
+            if not future.cancelled():
+                self._finished.append((future, future.set_result, call()))
+        except BaseException as error:
+            self._finished.append((future, future.set_exception, error))
+        self._running.remove(future)
+        if not (self.is_open and self._running):
+            self.loop.call_soon_threadsafe(self._deliver)
+
+    def _deliver(self) -> None:
+        self.is_open = False  # First, so that a call that ends too late for this wakes the loop.
+        self._deadline.cancel()
+        while self._finished:
+            future, settle, outcome = self._finished.popleft()
+            if not future.cancelled():
+                settle(outcome)
+
+
+class _Thread(threading.local):
+    wave: _Wave | None = None
+
+
+_thread = _Thread()
+
+
+def _wave_for(filesystem: object) -> _Wave:
+    """A quick filesystem never waits for a slow one."""
+    import asyncio  # Whoever awaits has imported it already.
+
+    loop, wave = asyncio.get_running_loop(), _thread.wave
+    if not (wave and wave.is_open and (wave.loop, wave.filesystem_id) == (loop, id(filesystem))):
+        wave = _thread.wave = _Wave(loop, id(filesystem))
+    return wave
 
 
 def _in_thread(method: str) -> Callable[..., Awaitable[Any]]:
-    """Run a method on tffs's pool: asyncio's own has too few threads to hide a network's delay."""
-
     async def call(self: object, *args: Any, **kwargs: Any) -> Any:
-        import asyncio  # Whoever awaits has imported it already.
-
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        is_plain = method in _ON_ONE_FILE and kwargs.keys() <= _PLAIN_OPTIONS
-        core = scheduling.current_core() if is_plain else None
-
-        def settle(setter: Callable[[Any], None], outcome: object) -> None:
-            if not future.cancelled():
-                setter(outcome)
-
-        def run() -> None:
-            try:
-                if not future.cancelled():
-                    with scheduling.offering(core):
-                        result = getattr(self, method)(*args, **kwargs)
-                    loop.call_soon_threadsafe(settle, future.set_result, result)
-            except BaseException as error:
-                loop.call_soon_threadsafe(settle, future.set_exception, error)
-
-        parallel.Task(run)
-        return await future
+        return await _wave_for(self).start(partial(getattr(self, method), *args, **kwargs))
 
     return call
 
@@ -45,9 +84,9 @@ class Coroutines:
 
 
 for _method in (
-    *_ON_ONE_FILE,
-    *("sizes", "ls", "find", "glob", "du", "cat", "cat_ranges", "pipe", "touch"),
+    *("info", "exists", "isdir", "isfile", "size", "sizes", "ls", "find", "glob", "du"),
+    *("cat", "cat_file", "cat_ranges", "pipe", "pipe_file", "touch"),
     *("copy", "cp_file", "mv", "get", "get_file", "put", "put_file"),
-    *("mkdir", "makedirs", "rm", "rmdir"),
+    *("mkdir", "makedirs", "rm", "rm_file", "rmdir"),
 ):
     setattr(Coroutines, f"_{_method}", _in_thread(_method))
