@@ -182,3 +182,31 @@ def test_rm_of_a_missing_file_succeeds_unless_the_bucket_is_missing(fs, store):
     with pytest.raises(IsADirectoryError):
         fs.rm(f"{store.bucket}/folder")
     assert fs.find(store.bucket) == [kept]
+
+
+def test_a_run_of_missing_files_takes_one_request_for_each(fs, store):
+    fs.pipe({f"{store.bucket}/c/1{n}": b"" for n in range(30)})  # More than one look can see.
+    fs.rm(f"{store.bucket}/c/0")
+    with store.watching() as requests:
+        for number in range(1, 4):
+            fs.rm(f"{store.bucket}/c/{number}")
+    assert (len(requests), len(store.keys())) == (3, 30)
+
+
+@pytest.mark.parametrize("after_a_miss", [False, True])
+@pytest.mark.parametrize("sibling", ["-", "0"], ids=["before the slash", "after the slash"])
+def test_rm_finds_what_is_there_among_many_like_names(fs, store, sibling, after_a_miss):
+    kept = ["folder/inner", *(f"{n}{sibling}{i}" for n in ("file", "folder") for i in range(25))]
+    fs.pipe({f"{store.bucket}/{name}": b"" for name in ["file", *kept]})
+
+    def rm(path):
+        if after_a_miss:
+            fs.rm(f"{store.bucket}/missing")
+        fs.rm(path)
+
+    rm(f"{store.bucket}/file")
+    with pytest.raises(IsADirectoryError):
+        rm(f"{store.bucket}/folder")
+    with pytest.raises(FileNotFoundError):
+        rm("no-such-bucket/missing")
+    assert sorted(store.keys()) == sorted(kept)

@@ -96,8 +96,10 @@ class Expanding(Listing):
         """In a bucket a missing file counts as deleted, as in s3fs."""
         try:
             self.rm_file(name)
-        except FileNotFoundError:
-            if "flat_names" not in self._table.traits or not self.isdir(self.split_path(name)[0]):
+        except FileNotFoundError as error:
+            if "flat_names" not in self._table.traits:
+                raise
+            if not (hasattr(error, "bucket_exists") or self.isdir(self.split_path(name)[0])):
                 raise
 
     def _delete_tree(self, name: str) -> None:

@@ -44,7 +44,8 @@ def look(client: Client, key: Key) -> Stat | None:
         found = dict(page.objects())
         if folder.name in page.prefixes or folder.name in found:
             return DIRECTORY
-        if not page.token:
+        # Names come in order, so a page that goes past the folder would have shown it.
+        if not page.token or (page.names and page.names[-1] > folder.name):
             return found.get(key.name)
     if first_names(client, folder, 1):
         return DIRECTORY

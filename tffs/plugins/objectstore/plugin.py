@@ -23,6 +23,7 @@ class ObjectStore:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._whole_reads = WholeReads(client)
+        self._was_missing = False
 
     @property
     def concurrency(self) -> int:
@@ -61,8 +62,8 @@ class ObjectStore:
     def delete_file(self, uri: str) -> None:
         key = keys.of_file(uri)
         # A delete does not say whether there was anything; a key may be allowed only to delete.
-        with contextlib.suppress(PermissionError), self._noticing_directory(key):
-            self.client.stat(key)
+        with contextlib.suppress(PermissionError):
+            self._require_file(key)
         self.client.delete(key)
 
     def delete_files(self, uris: Iterable[str]) -> None:
@@ -241,6 +242,24 @@ class ObjectStore:
             self.client.put(key.as_prefix(), [], {}, None)
         else:
             self.client.create_bucket(key)
+
+    def _require_file(self, key: Key) -> None:
+        """Misses come in runs, as when zarr deletes its empty chunks. One listing settles each."""
+        if self._was_missing:
+            with contextlib.suppress(PermissionError):
+                if (stat := listing.look(self.client, key)) is None:
+                    error = from_errno(errno.ENOENT, str(key))
+                    vars(error)["bucket_exists"] = True  # Or the listing would have failed.
+                    raise error
+                self._was_missing = False
+                if not stat.is_dir:
+                    return
+        try:
+            with self._noticing_directory(key):
+                self.client.stat(key)
+        except FileNotFoundError:
+            self._was_missing = True
+            raise
 
     def _not_a_directory(self, key: Key) -> OSError:
         try:
