@@ -1,5 +1,6 @@
 """`tffs cp -r` beside s5cmd on the cloud link, start-up included."""
 
+import compileall
 import itertools
 import os
 import shutil
@@ -17,6 +18,7 @@ from benchmarks.workloads import MIB, many
 
 
 def main():
+    compileall.compile_dir(Path(tffs.__file__).parent, quiet=1)  # As an install does.
     with servers.minio() as url, cloud_link(url) as link:
         store = tffs.filesystem("s3", endpoint_url=url)
         store.mkdir("bench")

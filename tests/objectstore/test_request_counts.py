@@ -37,7 +37,7 @@ CALLS = {
     "scan a tree": (1, lambda fs, d: list(fs.scandir(d, recursive=True))),
     "glob": (1, lambda fs, d: fs.glob(f"{d}/f*")),
     "copy": (1, lambda fs, d: fs.copy(f"{d}/f0", f"{d}/new")),
-    "remove": (2, lambda fs, d: fs.remove(f"{d}/f0")),
+    "remove": ({"s3": 2, "gs": 1}, lambda fs, d: fs.remove(f"{d}/f0")),
     "copy a tree of 4": (7, lambda fs, d: fs.copy(d, f"{d}-copy")),
     "delete a tree": (2, lambda fs, d: fs.rmtree(d)),
 }

@@ -1,6 +1,5 @@
 """Google Cloud Storage's requests, as the object-store layer asks for them."""
 
-import contextlib
 import datetime
 import errno
 import json
@@ -26,7 +25,7 @@ from tffs.plugins.objectstore.client import (
     check_attributes,
 )
 from tffs.plugins.objectstore.reading.download import extent
-from tffs.plugins.objectstore.retry import retried
+from tffs.plugins.objectstore.retry import may_have_acted, retried
 from tffs.plugins.objectstore.transport.http import Body, Response, Sink
 from tffs.plugins.objectstore.transport.link import MIB
 
@@ -54,6 +53,7 @@ class GcsClient:
         max_reused_part=None,
         max_copy=None,
         delete_batch=100,
+        delete_tells_absence=True,
     )
 
     def __init__(self, account: Account) -> None:
@@ -168,12 +168,18 @@ class GcsClient:
             error.filename2 = str(target)
             raise
 
+    def delete(self, key: Key, version: str | None = None) -> bool:
+        try:
+            self._delete(key, version)
+        except FileNotFoundError as error:
+            return may_have_acted(error)
+        return True
+
     @retried
-    def delete(self, key: Key, version: str | None = None) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            response = self._wire.send("DELETE", key, API + object_path(key), condition(version))
-            if response.body.strip() not in (b"", b"null"):
-                self._wire.read(response, key)
+    def _delete(self, key: Key, version: str | None) -> None:
+        response = self._wire.send("DELETE", key, API + object_path(key), condition(version))
+        if response.body.strip() not in (b"", b"null"):
+            self._wire.read(response, key)
 
     @retried
     def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:

@@ -61,6 +61,7 @@ class Limits(NamedTuple):
     """The most that one part may take from an object, or None if it takes objects whole."""
     max_copy: int | None
     delete_batch: int
+    delete_tells_absence: bool = False
 
 
 class Part(NamedTuple):
@@ -125,8 +126,8 @@ class Client(Protocol):
     def copy(self, source: Key, target: Key, version: str | None) -> None:
         """Copy on the server. An object that is too large is INVALID_ARGUMENT."""
 
-    def delete(self, key: Key, version: str | None = None) -> None:
-        """A missing object counts as deleted."""
+    def delete(self, key: Key, version: str | None = None) -> bool:
+        """A missing object is no error. Returns False if the store tells that there was none."""
 
     def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
         """Delete from one bucket, guarded by `versions`. Returns the keys that may be left."""

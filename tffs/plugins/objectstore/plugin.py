@@ -61,8 +61,10 @@ class ObjectStore:
 
     def delete_file(self, uri: str) -> None:
         key = keys.of_file(uri)
-        # A delete does not say whether there was anything; a key may be allowed only to delete.
-        with contextlib.suppress(PermissionError):
+        needs_no_look = self.client.limits.delete_tells_absence and not self._was_missing
+        if needs_no_look and self.client.delete(key):
+            return
+        with contextlib.suppress(PermissionError):  # A key may be allowed only to delete.
             self._require_file(key)
         self.client.delete(key)
 
