@@ -156,7 +156,7 @@ def scenarios(part):
         "append to large": Scenario({"f": old}, {"f": old + b"new"}, writing("ab", b"new")),
         "sync": Scenario({}, {"f": b"123"}, writing("wb", b"1", b"2", b"3"), [b"1", b"12"]),
         "move file": Scenario({"d": b"a"}, {"e": b"a"}, tree_call("rename", "d", "e")),
-        "delete file": Scenario({"f": b"a"}, {}, lambda fs, root: fs.remove(f"{root}/f")),
+        "delete file": Scenario({"f": b"a"}, {}, tree_call("remove", "f")),
         "copy tree": Scenario(tree, tree | copied, tree_call("copy", "d", "e")),
         "move tree": Scenario(tree, copied, tree_call("rename", "d", "e")),
         "delete tree": Scenario(tree | {"dd": b"x"}, {"dd": b"x"}, tree_call("rmtree", "d")),

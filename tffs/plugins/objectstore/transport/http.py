@@ -21,6 +21,7 @@ type Sink = Callable[[memoryview], object]
 
 ANY_BYTES = "surrogateescape"
 """Headers are read and written as UTF-8, in a way that lets other bytes through."""
+_READS = ("GET", "HEAD")
 _BUFFER = 256 * 1024
 _BRIEF = 64 * 1024
 _LONG_REPLY = 256 * 1024
@@ -97,7 +98,7 @@ class Connection:
             if silence > wait:
                 raise NetworkError(Code.DEADLINE_EXCEEDED, f"nothing came for {wait:g} s")
             # Once a change is on its way we hear the answer, so that cleaning up comes after it.
-            if parallel.is_cancelled() and (method in ("GET", "HEAD") or any(unsent)):
+            if parallel.is_cancelled() and (method in _READS or any(unsent)):
                 raise NetworkError(Code.CANCELLED, os.strerror(errno.ECANCELED))
 
         unsent = [chunk for chunk in reversed(body) if chunk] if body else []
@@ -138,6 +139,7 @@ class Connection:
         if size is not None:
             curl.setopt(pycurl.INFILESIZE_LARGE, size)
             curl.setopt(pycurl.READFUNCTION, partial(_take, unsent))
+        if method not in _READS:
             # curl resends in silence if a kept connection dies. A change that may have been made
             # twice must be known as such, so the second try is refused here and left to our retry.
             tries = iter([pycurl.PREREQFUNC_OK])
