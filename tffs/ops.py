@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tffs.errors import Code, unsupported
 
-type Bytes = bytes | bytearray | memoryview
+Bytes = bytes | bytearray | memoryview
 type Span = tuple[int, int | None]
 """Start and end of a byte range, read as a Python slice reads them."""
 

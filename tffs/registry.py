@@ -103,7 +103,7 @@ def failures() -> dict[str, str]:
     return dict(_failures)
 
 
-def register(scheme: str, factory: Factory, *, replace: bool = False) -> None:
+def register(scheme: str, factory: Callable[..., object], *, replace: bool = False) -> None:
     """Serve `scheme` with the plugins that `factory` makes."""
     origin = f"{getattr(factory, '__module__', '')}.{getattr(factory, '__name__', 'factory')}"
     _add({uris.canonical_scheme(scheme): Provider(factory, origin, is_registered=True)}, replace)

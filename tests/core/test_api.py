@@ -3,6 +3,7 @@
 import array
 import ast
 import errno
+import inspect
 import io
 import os
 import pickle
@@ -32,6 +33,12 @@ def test_import_brings_little():
     at_import, in_use = (set(line.split()) for line in run_python(code, prelude="").splitlines())
     assert not at_import & {"tffs.api", "tffs.defaults", "tffs.ops"}
     assert {name.partition(".")[0] for name in in_use} - sys.stdlib_module_names == {"tffs"}
+
+
+def test_every_public_function_has_a_signature_at_run_time():
+    functions = list(filter(inspect.isroutine, (getattr(tffs, name) for name in tffs.__all__)))
+    assert tffs.register in functions
+    assert all("return" in inspect.get_annotations(function) for function in functions)
 
 
 def test_the_stub_has_every_public_name():

@@ -12,7 +12,7 @@ import zipfile
 
 import fsspec
 import pytest
-from core.helpers import in_child, run_python
+from core.helpers import PRELUDE, in_child, run_python
 from core.plugins import Staged, StagedWriter, Watched
 
 import tffs
@@ -290,6 +290,19 @@ def test_a_writer_in_a_worker_that_ends(kind, ending, content, uri, path):
         f"sys.stderr = io.StringIO(); worker = {kind}(target=work); worker.start(); worker.join()"
     )
     run_python(WORKER + start, uri, ending)
+    assert path.read_text() == content
+
+
+@pytest.mark.parametrize(("ending", "content"), [("0", "new"), ("1/0", "old")])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_writer_that_outlives_the_work_of_its_process(method, ending, content, uri, path):
+    work = f"{PRELUDE}{OPEN}sys.kept = file; sys.stderr = open(os.devnull, 'w'); {ending}"
+    code = f"""
+        import multiprocessing
+        worker = multiprocessing.get_context({method!r}).Process(target=exec, args=({work!r}, {{}}))
+        worker.start(), worker.join()
+    """
+    run_python(code, uri)
     assert path.read_text() == content
 
 

@@ -279,6 +279,20 @@ def test_a_lost_reply_followed_by_a_rival_is_still_a_success(store):
     assert store.contents() == {"f": b"old,ours,rival"}
 
 
+@pytest.mark.parametrize("is_bucket_missing", [False, True])
+def test_a_lost_reply_does_not_pass_for_the_delete_of_what_is_no_file(store, is_bucket_missing):
+    store.put("d/f", b"kept")
+    faults = iter([reset_after])
+
+    def first_is_lost(request, forward):
+        return next(faults, lambda request, forward: forward(request))(request, forward)
+
+    expected = FileNotFoundError if is_bucket_missing else IsADirectoryError
+    with store.watching(first_is_lost), pytest.raises(expected):
+        store.fs.remove("no-such-bucket/d" if is_bucket_missing else store / "d")
+    assert store.contents() == {"d/f": b"kept"}
+
+
 def is_publishing(request):
     is_whole = request.method == "PUT" and not request.query
     is_upload = request.method == "POST" and b'"name": "f"' in request.body[:300]

@@ -98,6 +98,15 @@ def _is_failed_worker() -> bool:
     return any(frame.f_code is start and frame.f_locals.get("exitcode") for frame in _frames())
 
 
+def _note_failed_worker() -> None:
+    """Exit handlers run later, when the frame that holds the exit code has gone."""
+    _thread.is_dying = _thread.is_dying or _is_failed_worker()
+
+
+with contextlib.suppress(RuntimeError):  # This is imported by an exit handler.
+    threading._register_atexit(_note_failed_worker)  # type: ignore[attr-defined]
+
+
 def watch_this_thread() -> None:
     """A thread's uncaught exception leaves no trace, but for the call of this hook."""
     is_watched = getattr(threading.excepthook, "func", None) is _note_death

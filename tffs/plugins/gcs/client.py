@@ -168,11 +168,11 @@ class GcsClient:
             error.filename2 = str(target)
             raise
 
-    def delete(self, key: Key, version: str | None = None) -> bool:
+    def delete(self, key: Key, version: str | None = None) -> bool | None:
         try:
             self._delete(key, version)
         except FileNotFoundError as error:
-            return may_have_acted(error)
+            return None if may_have_acted(error) else False
         return True
 
     @retried

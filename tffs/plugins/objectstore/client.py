@@ -126,8 +126,8 @@ class Client(Protocol):
     def copy(self, source: Key, target: Key, version: str | None) -> None:
         """Copy on the server. An object that is too large is INVALID_ARGUMENT."""
 
-    def delete(self, key: Key, version: str | None = None) -> bool:
-        """A missing object is no error. Returns False if the store tells that there was none."""
+    def delete(self, key: Key, version: str | None = None) -> bool | None:
+        """A missing object is no error. Returns whether there was one, or None if unknown."""
 
     def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
         """Delete from one bucket, guarded by `versions`. Returns the keys that may be left."""

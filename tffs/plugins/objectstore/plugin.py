@@ -61,9 +61,12 @@ class ObjectStore:
 
     def delete_file(self, uri: str) -> None:
         key = keys.of_file(uri)
-        needs_no_look = self.client.limits.delete_tells_absence and not self._was_missing
-        if needs_no_look and self.client.delete(key):
-            return
+        if self.client.limits.delete_tells_absence and not self._was_missing:
+            was_there = self.client.delete(key)
+            if was_there is None:  # A reply was lost, and the next try found nothing.
+                self._refuse_directory(key)
+            if was_there is not False:
+                return
         with contextlib.suppress(PermissionError):  # A key may be allowed only to delete.
             self._require_file(key)
         self.client.delete(key)
@@ -276,7 +279,10 @@ class ObjectStore:
         try:
             yield
         except FileNotFoundError:
-            with contextlib.suppress(PermissionError):
-                if self._is_directory(key):
-                    raise from_errno(errno.EISDIR, str(key)) from None
+            self._refuse_directory(key)
             raise
+
+    def _refuse_directory(self, key: Key) -> None:
+        with contextlib.suppress(PermissionError):
+            if self._is_directory(key):
+                raise from_errno(errno.EISDIR, str(key)) from None

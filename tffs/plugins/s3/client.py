@@ -159,7 +159,7 @@ class S3Client:
             raise
 
     @retried
-    def delete(self, key: Key, version: str | None = None) -> bool:
+    def delete(self, key: Key, version: str | None = None) -> None:
         try:
             self._wire.send(wire.DELETE, key, None, guard_headers(version))
         except FileNotFoundError as error:
@@ -169,7 +169,6 @@ class S3Client:
             if not version or code_of(error) is not Code.UNIMPLEMENTED:
                 raise
             self.delete(key)  # This store has no guarded delete.
-        return True
 
     @retried
     def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
