@@ -184,6 +184,13 @@ def test_rm_of_a_missing_file_succeeds_unless_the_bucket_is_missing(fs, store):
     assert fs.find(store.bucket) == [kept]
 
 
+@pytest.mark.parametrize("scheme", ["gs"])
+def test_a_delete_that_finds_nothing_is_explained_by_one_listing(fs, store):
+    with store.watching() as requests:
+        fs.rm(f"{store.bucket}/missing")
+    assert [request.method for request in requests] == ["DELETE", "GET"]
+
+
 def test_a_run_of_missing_files_takes_one_request_for_each(fs, store):
     fs.pipe({f"{store.bucket}/c/1{n}": b"" for n in range(30)})  # More than one look can see.
     fs.rm(f"{store.bucket}/c/0")

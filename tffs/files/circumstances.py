@@ -103,7 +103,7 @@ def _note_failed_worker() -> None:
     _thread.is_dying = _thread.is_dying or _is_failed_worker()
 
 
-with contextlib.suppress(RuntimeError):  # This is imported by an exit handler.
+with contextlib.suppress(RuntimeError):  # If an exit handler is the first to import this.
     threading._register_atexit(_note_failed_worker)  # type: ignore[attr-defined]
 
 

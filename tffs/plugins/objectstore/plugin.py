@@ -67,6 +67,7 @@ class ObjectStore:
                 self._refuse_directory(key)
             if was_there is not False:
                 return
+            self._was_missing = True
         with contextlib.suppress(PermissionError):  # A key may be allowed only to delete.
             self._require_file(key)
         self.client.delete(key)
