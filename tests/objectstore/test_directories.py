@@ -141,6 +141,30 @@ def test_a_move_to_a_missing_bucket_keeps_the_source_and_makes_no_bucket(s3):
     assert not s3.fs.exists("s3://no-such-bucket")
 
 
+@pytest.mark.parametrize(("name", "exists"), [("missing", False), ("d", True), ("d/f", True)])
+def test_far_away_after_a_miss_both_questions_are_asked_at_once(store, far_away, name, exists):
+    fill(store, "d/f")
+    together = threading.Barrier(2, timeout=20)
+
+    def when_both_have_come(request, forward):
+        together.wait()
+        return forward(request)
+
+    assert not store.fs.exists(store / "first")
+    with store.watching(when_both_have_come) as requests:
+        assert store.fs.exists(store / name) == exists
+    assert len(requests) == 2
+
+
+def test_far_away_a_file_ends_the_run_of_misses(store, far_away):
+    fill(store, "d", "e/f")
+    assert not store.fs.exists(store / "first")
+    assert not store.fs.stat(store / "d").is_dir
+    with store.watching() as requests:
+        assert store.fs.stat(store / "e/f").size == 3
+    assert sum("e/f" in unquote(request.target) for request in requests) == 1
+
+
 def test_the_deletes_of_a_move_are_guarded(store):
     fill(store, "d/f", "d/g")
     versions = [store.fs.stat(store / name).version.encode() for name in ("d/f", "d/g")]

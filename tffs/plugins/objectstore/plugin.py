@@ -9,6 +9,7 @@ from tffs.errors import Code, code_of, from_errno, with_undeleted
 from tffs.ops import DIRECTORY, PROFILES, Span, Stat
 from tffs.plugins.objectstore import bulk, keys, listing
 from tffs.plugins.objectstore.client import Client, Key
+from tffs.plugins.objectstore.lookup import Lookup
 from tffs.plugins.objectstore.reading.download import at_one_version
 from tffs.plugins.objectstore.reading.reader import ObjectReader
 from tffs.plugins.objectstore.reading.whole import WholeReads
@@ -23,7 +24,7 @@ class ObjectStore:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._whole_reads = WholeReads(client)
-        self._was_missing = False
+        self._lookup = Lookup(client)
 
     @property
     def concurrency(self) -> int:
@@ -36,7 +37,7 @@ class ObjectStore:
 
     def new_random_access_file(self, uri: str) -> ObjectReader:
         key = keys.of_file(uri)
-        with self._noticing_directory(key):
+        with self._lookup.noticing_directory(key):
             return ObjectReader(self.client, key)
 
     def read_range(self, uri: str, start: int = 0, end: int | None = None) -> bytes:
@@ -60,24 +61,14 @@ class ObjectStore:
         return self.new_writable_file(uri, **attributes).exclusively()
 
     def delete_file(self, uri: str) -> None:
-        key = keys.of_file(uri)
-        if self.client.limits.delete_tells_absence and not self._was_missing:
-            was_there = self.client.delete(key)
-            if was_there is None:  # A reply was lost, and the next try found nothing.
-                self._refuse_directory(key)
-            if was_there is not False:
-                return
-            self._was_missing = True
-        with contextlib.suppress(PermissionError):  # A key may be allowed only to delete.
-            self._require_file(key)
-        self.client.delete(key)
+        self._lookup.delete(keys.of_file(uri))
 
     def delete_files(self, uris: Iterable[str]) -> None:
         bulk.delete(self.client, map(keys.of_file, uris))
 
     def copy_file(self, source: str, target: str) -> None:
         old, new = keys.of_file(source), keys.of_file(target)
-        with self._noticing_directory(old):
+        with self._lookup.noticing_directory(old):
             if old == new:
                 self.client.stat(old)
                 raise keys.onto_itself(source, target)
@@ -85,7 +76,7 @@ class ObjectStore:
 
     def rename_file(self, source: str, target: str) -> None:
         old, new = keys.of_file(source), keys.of_file(target)
-        with self._noticing_directory(old):
+        with self._lookup.noticing_directory(old):
             stat = self.client.stat(old)
         if old != new:
             bulk.move(self.client, old, new, stat)
@@ -100,20 +91,7 @@ class ObjectStore:
     # What is at a path
 
     def stat(self, uri: str) -> Stat:
-        key = keys.parse(uri)
-        if not key.name:
-            self._is_directory(key)  # Raises if the bucket is missing.
-            return DIRECTORY
-        try:
-            return self.client.stat(key)
-        except (FileNotFoundError, PermissionError) as error:
-            if self._is_directory(key):
-                return DIRECTORY
-            # A key that may list only some prefixes is "denied" objects that are just missing.
-            is_denied = isinstance(error, PermissionError)
-            if is_denied and key.name not in listing.first_names(self.client, key, 1):
-                raise from_errno(errno.ENOENT, uri) from None
-            raise
+        return self._lookup.stat(keys.parse(uri))
 
     def is_directory(self, uri: str) -> bool:
         key = keys.parse(uri)
@@ -223,15 +201,6 @@ class ObjectStore:
                 below = self.scan(f"{root}{bucket}", recursive=True) if recursive else ()
                 yield from ((f"{bucket}/{name}", stat) for name, stat in below)
 
-    def _is_directory(self, key: Key) -> bool:
-        if not key.bucket:
-            return True
-        try:
-            return bool(listing.first_names(self.client, key.as_prefix(), 1)) or not key.name
-        except OSError as error:
-            error.filename = str(key)  # As the caller wrote it, with no slash added.
-            raise
-
     def _look(self, key: Key) -> Stat | None:
         """What is at a path that should be free, as far as we may ask."""
         try:
@@ -249,41 +218,9 @@ class ObjectStore:
         else:
             self.client.create_bucket(key)
 
-    def _require_file(self, key: Key) -> None:
-        """Misses come in runs, as when zarr deletes its empty chunks. One listing settles each."""
-        if self._was_missing:
-            with contextlib.suppress(PermissionError):
-                if (stat := listing.look(self.client, key)) is None:
-                    error = from_errno(errno.ENOENT, str(key))
-                    vars(error)["bucket_exists"] = True  # Or the listing would have failed.
-                    raise error
-                self._was_missing = False
-                if not stat.is_dir:
-                    return
-        try:
-            with self._noticing_directory(key):
-                self.client.stat(key)
-        except FileNotFoundError:
-            self._was_missing = True
-            raise
-
     def _not_a_directory(self, key: Key) -> OSError:
         try:
             self.client.stat(key)
         except PermissionError:  # We could list, so that is how this key is told "missing".
             return from_errno(errno.ENOENT, str(key))
         return from_errno(errno.ENOTDIR, str(key))
-
-    @contextlib.contextmanager
-    def _noticing_directory(self, key: Key) -> Iterator[None]:
-        """Only when no object is found is it worth a request to ask why."""
-        try:
-            yield
-        except FileNotFoundError:
-            self._refuse_directory(key)
-            raise
-
-    def _refuse_directory(self, key: Key) -> None:
-        with contextlib.suppress(PermissionError):
-            if self._is_directory(key):
-                raise from_errno(errno.EISDIR, str(key)) from None
