@@ -47,6 +47,14 @@ def test_a_small_or_missing_object_ends_the_run(store, in_a_run, name):
     assert sum("small" in request.target for request in requests) == 1
 
 
+@pytest.mark.parametrize(("name", "count"), [("zarr.json", 1), (".zarray", 1), ("0.1", 6)])
+def test_metadata_beside_chunks_is_not_taken_for_one(store, in_a_run, name, count):
+    store.put(name, b"{}")
+    with store.watching() as requests:
+        assert store.fs.read_bytes(store / name) == b"{}"
+    assert len(requests) == count
+
+
 def test_threads_do_not_all_make_the_same_wrong_guess(store, in_a_run):
     store.put("small", b"data")
     with store.watching() as requests:

@@ -20,7 +20,7 @@ class WholeReads:
     def read(self, key: Key) -> bytes:
         size = 0
         try:
-            if self._guesses > 0 and self._client.link.is_latency_bound:
+            if self._guesses > 0 and self._is_like_the_last(key):
                 self._guesses -= 1
                 data = at_one_version(self._client, key, lambda it: it.read_about(self._likely))
             else:
@@ -30,6 +30,10 @@ class WholeReads:
         finally:
             self._note(key, size)
 
+    def _is_like_the_last(self, key: Key) -> bool:
+        last = self._last[0]
+        return bool(last and _kind(last) == _kind(key)) and self._client.link.is_latency_bound
+
     def _note(self, key: Key, size: int) -> None:
         (last_key, last_size), self._last = self._last, (key, size)
         most = max(size, last_size)
@@ -38,3 +42,9 @@ class WholeReads:
             self._likely, self._guesses = most + most // 8, min(self._guesses + 1, CONNECTIONS)
         else:
             self._guesses = 0
+
+
+def _kind(key: Key) -> str:
+    """The suffix, which tells chunks from the metadata beside them. In `0.12` it is a number."""
+    _, dot, suffix = key.name.rpartition("/")[2].rpartition(".")
+    return suffix if dot and not suffix.isdigit() else ""
