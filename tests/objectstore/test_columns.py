@@ -12,7 +12,7 @@ from support.relay import Reply
 from support.stores import MIB, fetched, noise
 
 from tffs.plugins.objectstore import background
-from tffs.plugins.objectstore.reading import columns, parquet
+from tffs.plugins.objectstore.reading import columns, forecast, parquet
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import MIN_BLOCK, Forecast
 from tffs.plugins.objectstore.reading.reader import FIRST_BLOCK
@@ -203,7 +203,8 @@ def test_a_stream_and_other_formats_cost_no_request_for_a_footer(store):
     assert len(read_spans(store, noise(len(DATA)), spans)) == 1 + len(spans)
 
 
-def test_a_long_footer_is_decoded_only_for_a_long_read(store):
+def test_a_long_footer_is_decoded_only_for_a_long_read(store, monkeypatch):
+    monkeypatch.setattr(forecast, "FIRST_RECORD", 0)  # It would hold some of these chunks.
     data = stored(numbers(100, 12_000), row_group_size=500, use_dictionary=False)
     spans = [group[7] for group in spans_by_pyarrow(data)[3:]]
     assert len(data) - footer_start(data) > 200_000

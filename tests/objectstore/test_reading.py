@@ -17,7 +17,7 @@ from tffs import Code, parallel
 from tffs.plugins.objectstore import background, retry
 from tffs.plugins.objectstore.reading import reader
 from tffs.plugins.objectstore.reading.download import extent
-from tffs.plugins.objectstore.reading.forecast import MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.forecast import FIRST_RECORD, MIN_BLOCK, Forecast
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, Link
 
 BIG = noise(12 * MIB + 7)
@@ -276,7 +276,7 @@ def test_far_away_one_column_brings_a_small_file_whole(store, far_away, size, is
             assert file.read(size) == data[offset : offset + size]
         if is_whole:
             assert file.read_at(0, len(data)) == data
-    assert (fetched(requests) == len(data)) if is_whole else (len(requests) == 3)
+    assert fetched(requests) == (len(data) if is_whole else MIB + FIRST_RECORD + MIN_BLOCK)
 
 
 @pytest.mark.parametrize(("hops", "is_run"), [(4, False), (28, True)])
@@ -290,7 +290,32 @@ def test_far_away_hopping_forward_again_and_again_is_read_ahead(
             assert file.read_at(offset, 512) == BIG[offset : offset + 512]
             is_ahead = file._reader._reader._blocks[-1].end > offset + 400_000
     assert is_ahead == is_run
-    assert fetched(requests) <= (len(BIG) if is_run else MIB + hops * MIN_BLOCK)
+    assert fetched(requests) <= (len(BIG) if is_run else MIB + FIRST_RECORD + hops * MIN_BLOCK)
+
+
+@pytest.mark.parametrize("blocks", [1, 4])
+def test_far_away_a_record_like_the_last_takes_one_request(store, far_away, monkeypatch, blocks):
+    monkeypatch.setattr(Forecast, "wants_all", False)
+    store.put("f", BIG)
+    size, starts = blocks * MIN_BLOCK, (8 * MIB, 6 * MIB, 4 * MIB, 2 * MIB)
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for start in starts:
+            file.seek(start)
+            assert b"".join(file.read(4096) for _ in range(size // 4096)) == BIG[start:][:size]
+    ranges = [request.headers["range"] for request in requests]
+    later = [text for text in ranges if 0 < int(text[6:].partition("-")[0]) < starts[0]]
+    assert later == [f"bytes={start}-{start + size - 1}" for start in starts[1:]]
+
+
+def test_far_away_records_of_any_length_are_read_right(store, far_away, monkeypatch):
+    monkeypatch.setattr(Forecast, "wants_all", False)
+    store.put("f", BIG)
+    rng = random.Random(7)
+    with store.fs.open(store / "f", "rb") as file:
+        for _ in range(12):
+            start = file.seek(rng.choice([rng.randrange(len(BIG)), len(BIG) - 99, MIB - 99]))
+            pieces = [file.read(rng.choice([9, 60_000, 200_000])) for _ in range(rng.randrange(9))]
+            assert b"".join(pieces) == BIG[start : file.tell()]
 
 
 def test_far_away_a_read_is_split_further_while_connections_are_free(store, far_away, monkeypatch):

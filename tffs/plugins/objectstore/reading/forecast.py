@@ -13,6 +13,7 @@ _NEAR_HOP, _FAR_HOP = MIB // 2, 2 * MIB
 """One connection brings about this much in the time that a new request would take."""
 _HOPS_BY_CHANCE = 4
 _SMALL_FILE = 8 * MIB
+FIRST_RECORD, _LONGEST_RECORD = MIB, 4 * MIB
 
 
 class Forecast:
@@ -21,6 +22,9 @@ class Forecast:
         self._run_length = self._run_end = 0
         self._jumps = self._hops = self._bytes_after_jumps = 0
         self._reads_columns = False
+        self._record = FIRST_RECORD if link.is_latency_bound else 0
+        self.record_end = 0
+        """Where this run will end, if it is a record like the last: a jump, then small reads."""
 
     def is_jump(self, offset: int) -> bool:
         """Skipping forward a little continues a run, but only bytes that were read lengthen it."""
@@ -32,7 +36,11 @@ class Forecast:
     def ahead_of(self, offset: int, end: int) -> int:
         """Take note of a read, and say how far to fetch beyond it."""
         if self.is_jump(offset):
+            if self.record_end:
+                self._record = min(self._run_length, _LONGEST_RECORD)
             self._note_jump(offset - self._run_end, end - offset)
+            is_record = self._link.is_distant and end - offset <= MIN_BLOCK and not self._run_length
+            self.record_end = offset + self._record if is_record else 0
         earlier, self._run_end = self._run_length, end
         self._run_length += end - offset
         if end - offset >= LARGE_READ:

@@ -120,12 +120,14 @@ class ObjectReader(Reader):
             forecast.forget_hops()
         ahead = forecast.ahead_of(offset, end)
         if not self._fetches_all and forecast.wants_all:
-            self._drop_blocks_up_to(self._size if blocks and blocks[0].start else 0)
+            self._move_to(0)
             self._extend(0, self._size, 0, self._link.step(self._size))
             self._fetches_all = True
-        if not self._fetches_all:
-            follows_columns = columns and columns.follow(offset, end, is_jump)
-            if not follows_columns:
+        if not (self._fetches_all or (columns and columns.follow(offset, end, is_jump))):
+            if end <= (until := forecast.record_end):
+                self._move_to(offset)
+                self._extend(offset, until, 0, self._link.step(until - offset))
+            else:
                 self._read_ahead(offset, end, ahead)
         if blocks and blocks[0].start <= offset and end <= blocks[0].end:
             return [blocks[0]]
@@ -137,7 +139,7 @@ class ObjectReader(Reader):
         if is_well_ahead and blocks[0].start <= offset and end <= blocks[0].end:
             return
         if ahead or end - offset < MIN_BLOCK:
-            self._drop_blocks_up_to(self._size if blocks and blocks[0].start > offset else offset)
+            self._move_to(offset)
             self._extend(offset, end, ahead, self._step(offset, end, ahead))
 
     def _step(self, offset: int, end: int, ahead: int) -> int:
@@ -150,6 +152,11 @@ class ObjectReader(Reader):
         # Larger blocks cost less CPU, but a short file would be left waiting for its last ones.
         lanes = self._link.fair_share if self._size > MAX_AHEAD else CONNECTIONS
         return max(step, min(min(ahead, rest) // lanes, MAX_BLOCK))
+
+    def _move_to(self, offset: int) -> None:
+        """Keep only the blocks that go on from there."""
+        is_behind = self._blocks and self._blocks[0].start > offset
+        self._drop_blocks_up_to(self._size if is_behind else offset)
 
     def _drop_blocks_up_to(self, offset: int) -> None:
         while self._blocks and self._blocks[0].end <= offset:
