@@ -14,8 +14,9 @@ from support.stores import MIB, fetched, noise
 from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.reading import columns, forecast, parquet
 from tffs.plugins.objectstore.reading.download import Download
-from tffs.plugins.objectstore.reading.forecast import MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.reader import FIRST_BLOCK
+from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
 
 pytestmark = pytest.mark.usefixtures("far_away")
 

@@ -17,7 +17,8 @@ from tffs import Code, parallel
 from tffs.plugins.objectstore import background, retry
 from tffs.plugins.objectstore.reading import reader
 from tffs.plugins.objectstore.reading.download import extent
-from tffs.plugins.objectstore.reading.forecast import FIRST_RECORD, MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.forecast import FIRST_RECORD, Forecast
+from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, Link
 
 BIG = noise(12 * MIB + 7)
@@ -137,11 +138,12 @@ def test_near_ranges_share_a_request(store):
     assert len(requests) == 2
 
 
-@pytest.mark.parametrize(("count", "expected"), [(3, 3), (48, 6)])
+@pytest.mark.parametrize(("count", "others", "expected"), [(3, 0, 3), (48, 0, 6), (3, 45, 1)])
 def test_far_away_only_many_ranges_share_requests_across_wide_gaps(
-    store, far_away, count, expected
+    store, far_away, count, others, expected
 ):
     store.put("f", BIG)
+    far_away.under_way.update(range(others))
     spans = [(i * MIB // 4, i * MIB // 4 + 10) for i in range(count)]
     with store.watching() as requests:
         assert store.fs.read_ranges(store / "f", spans) == [BIG[a:b] for a, b in spans]
@@ -279,6 +281,17 @@ def test_far_away_one_column_brings_a_small_file_whole(store, far_away, size, is
     assert fetched(requests) == (len(data) if is_whole else MIB + FIRST_RECORD + MIN_BLOCK)
 
 
+@pytest.mark.parametrize(("jumps", "is_whole"), [(4, False), (5, True)])
+def test_far_away_five_jumps_bring_a_small_file_whole(store, far_away, jumps, is_whole):
+    store.put("f", data := BIG[: 7 * MIB])
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for offset in range(6 * MIB, MIB, -MIB)[:jumps]:
+            assert file.read_at(offset, 8) == data[offset : offset + 8]
+        last = file._reader._reader._runs.current.blocks[-1]
+    assert (last.end == len(data)) == is_whole
+    assert is_whole or fetched(requests) < 3 * MIB
+
+
 @pytest.mark.parametrize(("hops", "is_run"), [(4, False), (28, True)])
 def test_far_away_hopping_forward_again_and_again_is_read_ahead(
     store, far_away, monkeypatch, hops, is_run
@@ -288,7 +301,7 @@ def test_far_away_hopping_forward_again_and_again_is_read_ahead(
     with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
         for offset in range(MIB, len(BIG), 400_000)[:hops]:
             assert file.read_at(offset, 512) == BIG[offset : offset + 512]
-            is_ahead = file._reader._reader._blocks[-1].end > offset + 400_000
+            is_ahead = file._reader._reader._runs.current.blocks[-1].end > offset + 400_000
     assert is_ahead == is_run
     assert fetched(requests) <= (len(BIG) if is_run else MIB + FIRST_RECORD + hops * MIN_BLOCK)
 

@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from tffs.plugins.objectstore.reading.blocks import Block
 from tffs.plugins.objectstore.reading.download import LARGE_PIECE, Download
-from tffs.plugins.objectstore.reading.forecast import MAX_AHEAD, MIN_BLOCK
 from tffs.plugins.objectstore.reading.parquet import Chunk, Footer
+from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK
 
 _MAX_RANGES = 64
 _WINDOW = MAX_AHEAD // 2

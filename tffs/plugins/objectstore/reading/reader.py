@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import deque
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -13,8 +12,9 @@ from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.blocks import Block, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
 from tffs.plugins.objectstore.reading.download import Download
-from tffs.plugins.objectstore.reading.forecast import MAX_AHEAD, MIN_BLOCK, Forecast
+from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.parquet import Footer
+from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK, Run, Runs
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 
 FIRST_BLOCK = MIB
@@ -36,11 +36,11 @@ class ObjectReader(Reader):
         head = self._start_head() if is_latency_bound else self._download.read(0, FIRST_BLOCK)
         stat = self._download.stat or FILE
         self._size = stat.size
-        self._reset(Block(0, min(self._size, FIRST_BLOCK), head))
+        self._reset(first := Block(0, min(self._size, FIRST_BLOCK), head))
         if self._link.is_distant and self._size > FIRST_BLOCK:
             self._tail = tail and tail.of(stat)
             parquet_tail = self._tail if key.name.endswith(_PARQUET) else None
-            footer = Footer(self._download, self._blocks[0], parquet_tail, self._size)
+            footer = Footer(self._download, first, parquet_tail, self._size)
             self._columns = Columns(self._download, footer, self._size)
 
     def size(self) -> int:
@@ -71,7 +71,8 @@ class ObjectReader(Reader):
 
     def cleanup(self) -> None:
         """Never waits: pyarrow drops files on threads of its own, which an exit would abort."""
-        self._drop_blocks_up_to(self._size)
+        self._runs.current.drop()
+        self._runs.drop_others()
         if self._columns:
             self._columns.drop()
         self._columns = None
@@ -101,46 +102,58 @@ class ObjectReader(Reader):
 
     def _reset(self, *blocks: Block) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
-        self._blocks = deque(blocks)  # Adjacent, in order.
+        self._runs = Runs(*blocks)
         self._forecast, self._fetches_all = Forecast(self._link, self._size), False
         self._columns = self._tail = None
 
     def _plan(self, offset: int, end: int) -> list[Block]:
         """Start what should come next, and return the blocks that hold some of this read."""
-        blocks, forecast = self._blocks, self._forecast
         if self._tail and offset >= self._tail.start:
             return [self._tail]
-        is_jump = forecast.is_jump(offset)
-        is_held = blocks and blocks[0].start <= offset < blocks[-1].end
-        columns = self._columns if is_jump or not is_held else None
+        run, forecast = self._runs.current, self._forecast
+        is_jump = not run.goes_on_at(offset)
+        columns = self._columns if is_jump or not run.holds(offset) else None
         if columns and (found := columns.take(offset, end)):
             columns.follow(offset, end, is_jump)
             return found
         if columns and columns.may_know:  # That will serve better than fetching all between them.
             forecast.forget_hops()
-        ahead = forecast.ahead_of(offset, end)
+        if is_jump:
+            run = self._jump(offset, end)
+        ahead = min(forecast.ahead_of(run, offset, end), self._runs.share)
         if not self._fetches_all and forecast.wants_all:
-            self._move_to(0)
-            self._extend(0, self._size, 0, self._link.step(self._size))
-            self._fetches_all = True
+            run, self._fetches_all = self._runs.jump_to(0), True
+            self._runs.drop_others()
+            self._cover(run, 0, self._size)
         if not (self._fetches_all or (columns and columns.follow(offset, end, is_jump))):
-            if end <= (until := forecast.record_end):
-                self._move_to(offset)
-                self._extend(offset, until, 0, self._link.step(until - offset))
+            if end <= run.likely_end:
+                self._cover(run, offset, run.likely_end)
             else:
-                self._read_ahead(offset, end, ahead)
+                self._read_ahead(run, offset, end, ahead)
+        blocks = run.blocks
         if blocks and blocks[0].start <= offset and end <= blocks[0].end:
             return [blocks[0]]
         return [block for block in blocks if block.start < end and block.end > offset]
 
-    def _read_ahead(self, offset: int, end: int, ahead: int) -> None:
-        blocks = self._blocks
+    def _jump(self, offset: int, end: int) -> Run:
+        old, new = self._runs.current, self._runs.jump_to(offset)
+        if new.was_left_at(offset):
+            new.resume(offset)
+        else:
+            self._forecast.note_jump(old, new, offset, end - offset)
+        return new
+
+    def _cover(self, run: Run, start: int, end: int) -> None:
+        run.extend(self._download, self._size, start, end, 0, self._link.step(end - start))
+
+    def _read_ahead(self, run: Run, offset: int, end: int, ahead: int) -> None:
+        blocks = run.blocks
         is_well_ahead = blocks and blocks[-1].end >= min(end + ahead // 2, self._size)
         if is_well_ahead and blocks[0].start <= offset and end <= blocks[0].end:
             return
         if ahead or end - offset < MIN_BLOCK:
-            self._move_to(offset)
-            self._extend(offset, end, ahead, self._step(offset, end, ahead))
+            step = self._step(offset, end, ahead)
+            run.extend(self._download, self._size, offset, end, ahead, step)
 
     def _step(self, offset: int, end: int, ahead: int) -> int:
         """Blocks grow with the run, but enough of them cover it to keep its share of lanes busy."""
@@ -152,26 +165,6 @@ class ObjectReader(Reader):
         # Larger blocks cost less CPU, but a short file would be left waiting for its last ones.
         lanes = self._link.fair_share if self._size > MAX_AHEAD else CONNECTIONS
         return max(step, min(min(ahead, rest) // lanes, MAX_BLOCK))
-
-    def _move_to(self, offset: int) -> None:
-        """Keep only the blocks that go on from there."""
-        is_behind = self._blocks and self._blocks[0].start > offset
-        self._drop_blocks_up_to(self._size if is_behind else offset)
-
-    def _drop_blocks_up_to(self, offset: int) -> None:
-        while self._blocks and self._blocks[0].end <= offset:
-            self._blocks.popleft().drop()
-
-    def _extend(self, offset: int, end: int, ahead: int, step: int) -> None:
-        """Cover a read, and as many whole steps as fit in `ahead`."""
-        step = max(step, MIN_BLOCK)
-        # Formats with a footer read their last few bytes first, and then what comes before.
-        at = self._blocks[-1].end if self._blocks else max(min(offset, self._size - MIN_BLOCK), 0)
-        while at < self._size and (at < end or at + step <= end + ahead):
-            stop = min(at + step, self._size)
-            is_needed_alone = not ahead and step >= end - offset
-            self._blocks.append(Block.fetched(self._download, at, stop, now=not is_needed_alone))
-            at = stop
 
 
 def _is_answered(answers: SimpleQueue[None]) -> bool:

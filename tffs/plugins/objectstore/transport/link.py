@@ -71,7 +71,8 @@ class Link:
 
     def gap(self, ranges: int) -> int:
         """What is worth fetching to save a request. Far away, a few come sooner side by side."""
-        return min(max(ranges, 8) * MIB // 128, MIB) if self.is_distant else MIB
+        requests = max(ranges + len(self.under_way), 8)
+        return min(requests * MIB // 128, MIB) if self.is_distant else MIB
 
     @property
     def is_distant(self) -> bool:

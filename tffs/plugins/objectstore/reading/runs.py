@@ -1,0 +1,110 @@
+"""The places at which a file is being read, each with the blocks that were fetched for it.
+
+There is usually one. But a reader may take turns between an index and its data, or two arrays.
+"""
+
+from collections import deque
+
+from tffs.plugins.objectstore.reading.blocks import Block
+from tffs.plugins.objectstore.reading.download import Download
+from tffs.plugins.objectstore.transport.link import MIB
+
+MAX_AHEAD = 64 * MIB
+MIN_BLOCK = 64 * 1024
+"""A file's buffer asks for this much, however little its own reader wants."""
+MAX_RUNS = 8
+_MAX_SKIP = 256 * 1024
+_KEPT_BY_CHANCE = 3 * MIB // 2
+"""What a run may keep when it is left, before the reader has shown that it comes back."""
+
+
+class Run:
+    """Reads that follow one another."""
+
+    def __init__(self, *blocks: Block) -> None:
+        self.blocks = deque(blocks)  # Adjacent, in order.
+        self.end = self.length = 0
+        self.likely_end = 0
+        """Of a run that is thought to be a record."""
+        self._was_cut = False
+        self.is_lasting = False
+        """Whether the reader has come back for blocks that were dropped when it left."""
+
+    def goes_on_at(self, offset: int) -> bool:
+        """Skipping forward a little continues a run, but only bytes that were read lengthen it."""
+        return self.end <= offset <= self.end + (_MAX_SKIP if self.end else 0)
+
+    def was_left_at(self, offset: int) -> bool:
+        """A file's buffer may have asked for more than its own reader took."""
+        return self.end > 0 and self.end - MIN_BLOCK <= offset <= self.end
+
+    def holds(self, offset: int) -> bool:
+        return bool(self.blocks) and self.blocks[0].start <= offset < self.blocks[-1].end
+
+    def resume(self, offset: int) -> None:
+        self.length, self.end = max(self.length - (self.end - offset), 0), offset
+        self.is_lasting |= self._was_cut
+
+    def move_to(self, offset: int) -> None:
+        """Keep only the blocks that go on from there."""
+        if not self.holds(offset):
+            self.drop()
+        while self.blocks and self.blocks[0].end <= offset:
+            self.blocks.popleft().drop()
+
+    def extend(
+        self, download: Download, size: int, offset: int, end: int, ahead: int, step: int
+    ) -> None:
+        """Cover a read, and as many whole steps as fit in `ahead`."""
+        self.move_to(offset)
+        step = max(step, MIN_BLOCK)
+        # Formats with a footer read their last few bytes first, and then what comes before.
+        at = self.blocks[-1].end if self.blocks else max(min(offset, size - MIN_BLOCK), 0)
+        while at < size and (at < end or at + step <= end + ahead):
+            stop = min(at + step, size)
+            is_needed_alone = not ahead and step >= end - offset
+            self.blocks.append(Block.fetched(download, at, stop, now=not is_needed_alone))
+            at = stop
+
+    def leave(self, share: int) -> None:
+        """Keep what is worth keeping while the reader is elsewhere."""
+        blocks = self.blocks
+        while blocks and blocks[0].end <= self.end - MIN_BLOCK:
+            blocks.popleft().drop()
+        while blocks and blocks[-1].end > (
+            self.end + share if self.is_lasting else blocks[0].start + _KEPT_BY_CHANCE
+        ):
+            blocks.pop().drop()
+            self._was_cut = True
+
+    def drop(self) -> None:
+        while self.blocks:
+            self.blocks.popleft().drop()
+
+
+class Runs:
+    def __init__(self, *blocks: Block) -> None:
+        self.current = Run(*blocks)
+        self._left: list[Run] = []  # The latest first.
+        self.share = MAX_AHEAD
+        """How far each run may fetch ahead."""
+
+    def jump_to(self, offset: int) -> Run:
+        """Make current the run that has been at `offset`, or else a new one."""
+        if self.current.holds(offset) or self.current.was_left_at(offset):
+            return self.current
+        runs = [self.current, *self._left]
+        known = [run for run in runs if run.was_left_at(offset)]
+        known += [run for run in runs if run.holds(offset)]
+        self.current = known[0] if known else Run()
+        self._left = [run for run in runs if run is not self.current]
+        if len(self._left) >= MAX_RUNS:
+            self._left.pop().drop()
+        self.share = MAX_AHEAD // (1 + sum(run.is_lasting for run in runs))
+        for run in self._left:
+            run.leave(self.share)
+        return self.current
+
+    def drop_others(self) -> None:
+        while self._left:
+            self._left.pop().drop()
