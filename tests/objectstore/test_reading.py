@@ -97,7 +97,7 @@ def test_nearby_a_small_file_comes_whole_once_jumps_have_cost_as_much(
     with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
         for offset in range(5 * MIB, MIB, -400_000)[:jumps]:
             assert file.read_at(offset, 100) == data[offset : offset + 100]
-    assert (fetched(requests) > 2 * MIB) == is_whole
+    assert (fetched(requests) > 2 * MIB + FIRST_RECORD) == is_whole
 
 
 @pytest.mark.parametrize(("others", "is_shared"), [(0, False), (7, True)])

@@ -19,7 +19,7 @@ class Forecast:
         self._link, self._size = link, size
         self._jumps = self._hops = self._bytes_after_jumps = 0
         self._reads_columns = False
-        self._record = FIRST_RECORD if link.is_latency_bound else 0
+        self._record = 0 if link.is_crowded else FIRST_RECORD
 
     def forget_hops(self) -> None:
         self._hops = 0
@@ -32,7 +32,7 @@ class Forecast:
         self._hops = self._hops + 1 if 0 < gap <= longest else 0
         new.length = old.length + gap if self._hops > _JUMPS_BY_CHANCE else 0
         is_record = size <= MIN_BLOCK and not (new.length or new.holds(offset))
-        new.likely_end = offset + self._record if is_record and self._link.is_distant else 0
+        new.likely_end = offset + self._record if is_record else 0
         self._jumps += 1
         self._reads_columns |= size > MIN_BLOCK
         self._bytes_after_jumps += size if size > MIN_BLOCK else size // 8  # It may be a few bytes.

@@ -82,7 +82,11 @@ class Link:
     @property
     def is_latency_bound(self) -> bool:
         """Whether time goes on round trips, and not on the CPU that many requests at once take."""
-        return self.is_distant and len(self.under_way) < CONNECTIONS
+        return self.is_distant and not self.is_crowded
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.under_way) >= CONNECTIONS
 
     @property
     def round_trip(self) -> int:
