@@ -359,6 +359,30 @@ def test_far_away_a_read_further_on_does_not_wait_for_the_head(store, far_away):
         assert file.read(2000) == BIG[:2000]
 
 
+def test_far_away_the_head_is_read_while_it_arrives(store, far_away):
+    store.put("f", BIG)
+    may_go_on = threading.Event()
+
+    def stop_halfway(request, forward):
+        if request.headers["range"].startswith("bytes=500000-"):
+            assert may_go_on.wait(60)
+        reply = forward(request)
+        reply.cut_at = 500_000 if request.headers["range"].startswith("bytes=0-") else None
+        return reply
+
+    with (
+        store.watching(stop_halfway),
+        store.fs.open(store / "f", "rb") as file,
+        ThreadPoolExecutor() as threads,
+    ):
+        offsets = range(600_000, 900_000, 100_000)
+        later = [threads.submit(file.read_at, offset, 9) for offset in offsets]
+        assert file.read(2000) == BIG[:2000]
+        assert not any(read.done() for read in later)
+        may_go_on.set()
+        assert [read.result() for read in later] == [BIG[at : at + 9] for at in offsets]
+
+
 def test_far_away_open_ends_if_an_exit_cancels_its_request(store, far_away, monkeypatch):
     def cancelled(request):
         parallel.cancel([task := parallel.Task(request, start=False)])

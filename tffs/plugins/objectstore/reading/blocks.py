@@ -1,9 +1,10 @@
 """A range of an object that is in memory, or on its way."""
 
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from tffs import buffers, parallel
-from tffs.ops import Stat
+from tffs.ops import FILE, Stat
 from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.reading.download import Download
 
@@ -24,8 +25,8 @@ class Block:
         )
         return cls(start, end, background.ahead(fetch, start=now))
 
-    def view(self) -> memoryview | None:
-        """None if fetching failed: whoever needs the bytes then asks for them again."""
+    def view(self, until: int | None = None) -> memoryview | None:
+        """Its bytes, at least up to that offset. If None, fetching failed: ask for them again."""
         if not isinstance(content := self.content, bytes):
             content.wait()
             if content.error:
@@ -37,6 +38,50 @@ class Block:
         """The head of a file is left to arrive, since stopping it would cost a connection."""
         if self.start and not isinstance(content := self.content, bytes):
             content.cancelled = True
+
+
+class Head(Block):
+    """The start of an object, whose first bytes can be read while the rest is on its way."""
+
+    def __init__(self, download: Download, limit: int) -> None:
+        """Returns once the size is known, so that a read further on need not wait either."""
+        self._arrived: memoryview | None = memoryview(b"")  # None once the request has ended.
+        self._news: SimpleQueue[None] = SimpleQueue()  # Ctrl-C can leave an Event's lock held.
+        self._task = background.ahead(partial(self._fetch, download, limit))
+        try:
+            self._wait_for(1)
+            if not download.stat:
+                self._task.result()
+        except BaseException:
+            self._task.cancelled = True
+            raise
+        super().__init__(0, min((download.stat or FILE).size, limit), self._task)
+
+    def view(self, until: int | None = None) -> memoryview | None:
+        if until and until < self.end and not self._task.done and (view := self._wait_for(until)):
+            return view
+        return super().view()
+
+    def _fetch(self, download: Download, limit: int) -> bytes:
+        try:
+            return download.read(0, limit, self._tell)
+        finally:
+            self._tell(None)
+
+    def _tell(self, arrived: memoryview | None) -> None:
+        self._arrived = arrived
+        self._news.put(None)
+
+    def _wait_for(self, count: int) -> memoryview | None:
+        # An exit cancels the task with no word of it.
+        while (view := self._arrived) is not None and len(view) < count and not self._task.done:
+            parallel.check_cancelled()
+            try:
+                self._news.get(timeout=0.2)
+            except Empty:
+                self._task.run()  # In case no thread is free.
+        self._news.put(None)  # Another thread may be waiting too.
+        return view if view and len(view) >= count else None
 
 
 class Tail(Block):
@@ -52,6 +97,6 @@ class Tail(Block):
         self.start, self.end, self._version = stat.size - TAIL, stat.size, stat.version
         return self
 
-    def view(self) -> memoryview | None:
+    def view(self, until: int | None = None) -> memoryview | None:
         view, stat = super().view(), self._download.stat
         return view if stat and (stat.version, stat.size) == (self._version, self.end) else None

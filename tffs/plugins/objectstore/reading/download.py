@@ -59,8 +59,11 @@ class Download:
                 lambda size, start, end: mapped_in(buffer[: end - start]),
             )
 
-    def read(self, start: int, end: int | None, on_size: Callable[[], None] | None = None) -> bytes:
-        """`content[start:end]`. The first reply tells the size, and the rest starts right then."""
+    def read(self, start: int, end: int | None, on_arrival: Sink | None = None) -> bytes:
+        """`content[start:end]`. The first reply tells the size, and the rest starts right then.
+
+        `on_arrival` is shown that reply's bytes so far, each time that more come.
+        """
         if is_empty(start, end):
             return b""
         piece = self._link.piece
@@ -81,13 +84,11 @@ class Download:
             buffer = holder.getbuffer()
             if length > last - first:
                 rest.append(parallel.Task(self.fill, last, buffer[last - first :]))
-            if on_size:
-                on_size()
             return mapped_in(buffer[: last - first])
 
         stop = start + piece if end is None or end < 0 else min(end, start + piece)
         try:
-            self._transfer(start, stop, allocate)
+            self._transfer(start, stop, allocate, on_arrival)
             for task in rest:
                 task.result()
         except BaseException:
@@ -129,7 +130,13 @@ class Download:
         parallel.each(read_group, groups, min(len(groups), self._link.concurrency))
         return results
 
-    def _transfer(self, start: int, end: int, place: Callable[[int, int, int], Buffer]) -> int:
+    def _transfer(
+        self,
+        start: int,
+        end: int,
+        place: Callable[[int, int, int], Buffer],
+        on_arrival: Sink | None = None,
+    ) -> int:
         """Fetch a range, or if `start` is negative a suffix. Returns the count.
 
         `place` is told the object's size and the range that the server gives, once, and returns
@@ -142,6 +149,8 @@ class Download:
             nonlocal done
             buffer[done : done + len(data)] = data  # type: ignore[index]
             done += len(data)
+            if on_arrival and isinstance(buffer, memoryview):
+                on_arrival(buffer[:done])
 
         def receive(stat: Stat, first: int, last: int) -> Sink:
             nonlocal buffer, start, end

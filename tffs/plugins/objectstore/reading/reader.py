@@ -2,14 +2,10 @@
 
 import os
 import threading
-from functools import partial
-from queue import Empty, SimpleQueue
 
-from tffs import parallel
 from tffs.ops import FILE, Reader
-from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.client import Client, Key
-from tffs.plugins.objectstore.reading.blocks import Block, Tail
+from tffs.plugins.objectstore.reading.blocks import Block, Head, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
@@ -33,14 +29,17 @@ class ObjectReader(Reader):
         is_latency_bound = self._link.is_latency_bound
         has_footer = is_latency_bound and key.name.endswith(_READ_FROM_THE_END)
         tail = Tail(Download(client, key)) if has_footer else None
-        head = self._start_head() if is_latency_bound else self._download.read(0, FIRST_BLOCK)
+        if is_latency_bound:
+            head: Block = Head(self._download, FIRST_BLOCK)
+        else:
+            head = Block(0, len(data := self._download.read(0, FIRST_BLOCK)), data)
         stat = self._download.stat or FILE
         self._size = stat.size
-        self._reset(first := Block(0, min(self._size, FIRST_BLOCK), head))
+        self._reset(head)
         if self._link.is_distant and self._size > FIRST_BLOCK:
             self._tail = tail and tail.of(stat)
             parquet_tail = self._tail if key.name.endswith(_PARQUET) else None
-            footer = Footer(self._download, first, parquet_tail, self._size)
+            footer = Footer(self._download, head, parquet_tail, self._size)
             self._columns = Columns(self._download, footer, self._size)
 
     def size(self) -> int:
@@ -63,7 +62,7 @@ class ObjectReader(Reader):
         for block in blocks:
             first, last = max(block.start, offset), min(block.end, end)
             target = buffer[first - offset : last - offset]
-            if view := block.view():
+            if view := block.view(last):
                 target[:] = view[first - block.start : last - block.start]
             else:
                 self._download.fill(first, target)
@@ -76,29 +75,6 @@ class ObjectReader(Reader):
         if self._columns:
             self._columns.drop()
         self._columns = None
-
-    def _start_head(self) -> parallel.Task[bytes]:
-        """Returns once the size is known, so that a read further on need not wait for the head."""
-        answers: SimpleQueue[None] = SimpleQueue()  # Ctrl-C can leave an Event's lock held.
-        answer = partial(answers.put, None)
-
-        def fetch(download: Download) -> bytes:
-            try:
-                return download.read(0, FIRST_BLOCK, on_size=answer)
-            finally:
-                answer()
-
-        head = background.ahead(partial(fetch, self._download))
-        try:
-            while not (head.done or _is_answered(answers)):  # An exit cancels it unanswered.
-                parallel.check_cancelled()
-                head.run()  # In case no thread is free.
-            if not self._download.stat:
-                head.result()
-        except BaseException:
-            head.cancelled = True
-            raise
-        return head
 
     def _reset(self, *blocks: Block) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
@@ -165,11 +141,3 @@ class ObjectReader(Reader):
         # Larger blocks cost less CPU, but a short file would be left waiting for its last ones.
         lanes = self._link.fair_share if self._size > MAX_AHEAD else CONNECTIONS
         return max(step, min(min(ahead, rest) // lanes, MAX_BLOCK))
-
-
-def _is_answered(answers: SimpleQueue[None]) -> bool:
-    try:
-        answers.get(timeout=0.2)
-    except Empty:
-        return False
-    return True
