@@ -64,6 +64,8 @@ def test_an_upload_that_drains_slowly_is_no_stall():
             client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # A buffer that the kernel lets grow may show no room until the test's time is up.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 * 1024)
         threading.Thread(target=read_slowly, daemon=True).start()
         url, body = f"http://127.0.0.1:{listener.getsockname()[1]}", bytes(16 << 20) + b"!"
         reply = Pool(Settings(read_timeout=3)).send("PUT", url, {}, [memoryview(body)])
