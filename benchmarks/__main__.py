@@ -3,10 +3,11 @@ import importlib
 
 from support import servers
 
-from benchmarks import report
+from benchmarks import race, report
+from benchmarks.habits import HABITS
 
 SECTIONS = ["s3-cloud", "s3-loopback", "gcs-cloud", "gcs-loopback"]
-SECTIONS += ["local", "command_line", "memory", "http_libraries"]
+SECTIONS += ["habits", "local", "command_line", "memory", "http_libraries"]
 
 
 def main():
@@ -22,8 +23,9 @@ def main():
     ratios = {}
     for section in arguments.sections or SECTIONS:
         print(f"\n### {section}\n", flush=True)
-        if "-" in section:
-            race = importlib.import_module("benchmarks.race")
+        if section == "habits":
+            report.object_store(race.run("s3", "cloud", arguments.only, HABITS))
+        elif "-" in section:
             ratios[section] = report.object_store(race.run(*section.split("-"), arguments.only))
         else:
             importlib.import_module(f"benchmarks.{section}").main()

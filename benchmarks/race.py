@@ -6,6 +6,7 @@ import gc
 import mmap
 import multiprocessing
 import os
+import random
 import re
 import shutil
 import statistics
@@ -19,6 +20,7 @@ from support.link import cloud_link
 
 import tffs
 from benchmarks.contenders import BUCKET, CONTENDERS
+from benchmarks.habits import HABITS
 from benchmarks.workloads import MIB, WORKLOADS
 from tffs import parallel
 
@@ -70,7 +72,7 @@ def _warm_memory(workload, peak_mib):
 
 @functools.lru_cache(maxsize=1)
 def build(title):
-    return WORKLOADS[title][0]()
+    return (WORKLOADS | HABITS)[title][0]()
 
 
 def _serve(pipe, service, name, url, server_pids):
@@ -159,7 +161,7 @@ class Bucket:
             shutil.rmtree(deleted, ignore_errors=True)
 
 
-def run(service, link_name, only):
+def run(service, link_name, only, table=WORKLOADS):
     """Yields each workload's title, and for each contender a result or why there is none."""
     with contextlib.ExitStack() as stack:
         port = servers.free_port()  # The emulator must be told the address that clients use.
@@ -175,7 +177,7 @@ def run(service, link_name, only):
         }
         for runner in runners.values():
             stack.callback(runner.stop)
-        for title, (_, own_apis) in WORKLOADS.items():
+        for title, (_, own_apis) in table.items():
             if re.search(only, title):
                 entered = {n: r for n, r in runners.items() if own_apis or not n.endswith("API")}
                 yield title, _race(title, entered, bucket, link)
@@ -193,6 +195,8 @@ def _race(title, runners, bucket, link):
     for number in range(MAX_ROUNDS):
         if number >= MIN_ROUNDS and time.monotonic() > deadline:
             break
+        if number:  # How MinIO answers a long listing depends on the one before it.
+            random.Random(number).shuffle(racing)
         for name in list(racing):
             is_judged = "tffs" in name or name == "obstore API"
             best = None if is_judged else best_rival(name)

@@ -20,11 +20,11 @@ class Workload:
     """The folder's content afterwards, if the workload changes it."""
 
 
-def workload(title, *shapes, own_apis=True):
+def workload(title, *shapes, own_apis=True, table=WORKLOADS):
     def register(build):
         for shape in shapes:
             words = [_amount(value) for value in shape]
-            WORKLOADS[title.format(*words)] = functools.partial(build, *shape), own_apis
+            table[title.format(*words)] = functools.partial(build, *shape), own_apis
 
     return register
 
