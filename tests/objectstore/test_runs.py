@@ -1,6 +1,9 @@
 """A reader that takes turns between places in a file is read ahead at each."""
 
 import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.stores import MIB, fetched, noise
@@ -48,6 +51,54 @@ def test_an_index_at_the_head_is_fetched_once(store):
             read(file, 22 * MIB - turn * 2 * MIB, 100_000)
     assert len(requests) == 1 + 10
     assert fetched(requests) < MIB + 10 * 110_000
+
+
+def test_small_steps_backward_are_not_read_ahead(store):
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for offset in range(9 * MIB, 0, -4096)[:30]:
+            assert file.read_at(offset, 4096) == DATA[offset : offset + 4096]
+    assert fetched(requests) <= 2 * MIB + 30 * runs.MIN_BLOCK
+
+
+def test_lookups_beside_a_stream_are_not_taken_for_long_records(store):
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for turn in range(20):
+            read(file, 18 * MIB + turn * 65_536, 65_536)
+            read(file, 16 * MIB - turn * 700_000, 100)
+    lookups = [r for r in requests if 0 < int(r.headers["range"][6:].split("-")[0]) <= 16 * MIB]
+    assert fetched(lookups) <= 20 * runs.MIN_BLOCK
+
+
+def test_streams_that_split_a_file_stop_where_the_next_began(store):
+    with store.watching() as requests, store.fs.open(store / "f", "rb") as file:
+        for done in range(0, 7 * MIB, MIB):
+            for start in (17 * MIB, 10 * MIB, 3 * MIB):
+                read(file, start + done, MIB)
+    assert fetched(requests) <= (1 + 21 + 1) * MIB
+
+
+def test_a_jump_does_not_stop_a_block_that_another_thread_waits_for(store, monkeypatch):
+    monkeypatch.setattr(runs, "MAX_RUNS", 1)
+    is_asked, has_jumped = threading.Event(), threading.Event()
+
+    def hold_back(request, forward):
+        if request.headers["range"].startswith(f"bytes={9 * MIB}-"):
+            is_asked.set()
+            assert has_jumped.wait(60)
+            time.sleep(0.5)  # A stopped request notices within 0.2 s.
+        return forward(request)
+
+    with (
+        store.watching(hold_back) as requests,
+        store.fs.open(store / "f", "rb") as file,
+        ThreadPoolExecutor() as threads,
+    ):
+        waiting = threads.submit(file.read_at, 9 * MIB, 9)
+        assert is_asked.wait(60)
+        file.read_at(3 * MIB, 9)
+        has_jumped.set()
+        assert waiting.result() == DATA[9 * MIB :][:9]
+    assert sum(r.headers["range"].startswith(f"bytes={9 * MIB}-") for r in requests) == 1
 
 
 def test_a_stream_that_is_left_keeps_little(store):

@@ -12,6 +12,9 @@ TAIL = 64 * 1024
 
 
 class Block:
+    is_awaited = False
+    """Once a read has taken it, another thread's jump must not stop it."""
+
     def __init__(self, start: int, end: int, content: bytes | parallel.Task[bytes]) -> None:
         self.start, self.end, self.content = start, end, content
 
@@ -36,7 +39,7 @@ class Block:
 
     def drop(self) -> None:
         """The head of a file is left to arrive, since stopping it would cost a connection."""
-        if self.start and not isinstance(content := self.content, bytes):
+        if self.start and not (self.is_awaited or isinstance(content := self.content, bytes)):
             content.cancelled = True
 
 

@@ -24,10 +24,12 @@ class Forecast:
     def forget_hops(self) -> None:
         self._hops = 0
 
+    def note_left(self, run: Run) -> None:
+        if run.likely_end:
+            self._record, run.likely_end = min(run.length, _LONGEST_RECORD), 0
+
     def note_jump(self, old: Run, new: Run, offset: int, size: int) -> None:
         """Hopping forward time after time, as through an archive, is a run with all its gaps."""
-        if old.likely_end:
-            self._record = min(old.length, _LONGEST_RECORD)
         gap, longest = offset - old.end, _FAR_HOP if self._link.is_distant else _NEAR_HOP
         self._hops = self._hops + 1 if 0 < gap <= longest else 0
         new.length = old.length + gap if self._hops > _JUMPS_BY_CHANCE else 0

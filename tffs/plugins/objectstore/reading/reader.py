@@ -53,6 +53,8 @@ class ObjectReader(Reader):
             self._reset()
         with self._lock:
             blocks = self._plan(offset, end)
+            for block in blocks:
+                block.is_awaited = True
         if not blocks or blocks[0].start > offset:
             blocks, covered = [], offset
         else:
@@ -96,7 +98,7 @@ class ObjectReader(Reader):
             forecast.forget_hops()
         if is_jump:
             run = self._jump(offset, end)
-        ahead = min(forecast.ahead_of(run, offset, end), self._runs.share)
+        ahead = min(forecast.ahead_of(run, offset, end), self._runs.share_out())
         if not self._fetches_all and forecast.wants_all:
             run, self._fetches_all = self._runs.jump_to(0), True
             self._runs.drop_others()
@@ -113,6 +115,7 @@ class ObjectReader(Reader):
 
     def _jump(self, offset: int, end: int) -> Run:
         old, new = self._runs.current, self._runs.jump_to(offset)
+        self._forecast.note_left(old)
         if new.was_left_at(offset):
             new.resume(offset)
         else:

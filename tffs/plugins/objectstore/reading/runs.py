@@ -12,7 +12,7 @@ from tffs.plugins.objectstore.transport.link import MIB
 MAX_AHEAD = 64 * MIB
 MIN_BLOCK = 64 * 1024
 """A file's buffer asks for this much, however little its own reader wants."""
-MAX_RUNS = 8
+MAX_RUNS = 16
 _MAX_SKIP = 256 * 1024
 _KEPT_BY_CHANCE = 3 * MIB // 2
 """What a run may keep when it is left, before the reader has shown that it comes back."""
@@ -26,9 +26,13 @@ class Run:
         self.end = self.length = 0
         self.likely_end = 0
         """Of a run that is thought to be a record."""
-        self._was_cut = False
         self.is_lasting = False
-        """Whether the reader has come back for blocks that were dropped when it left."""
+        """Whether the reader has come back to where it left off."""
+
+    @property
+    def weight(self) -> int:
+        """It has a limit, so that a new run soon gets its share beside an old one."""
+        return min(self.length, MAX_AHEAD // 2)
 
     def goes_on_at(self, offset: int) -> bool:
         """Skipping forward a little continues a run, but only bytes that were read lengthen it."""
@@ -36,14 +40,14 @@ class Run:
 
     def was_left_at(self, offset: int) -> bool:
         """A file's buffer may have asked for more than its own reader took."""
-        return self.end > 0 and self.end - MIN_BLOCK <= offset <= self.end
+        return self.end > 0 and self.end - min(self.length, MIN_BLOCK) <= offset <= self.end
 
     def holds(self, offset: int) -> bool:
         return bool(self.blocks) and self.blocks[0].start <= offset < self.blocks[-1].end
 
     def resume(self, offset: int) -> None:
-        self.length, self.end = max(self.length - (self.end - offset), 0), offset
-        self.is_lasting |= self._was_cut
+        self.length, self.end = self.length - (self.end - offset), offset
+        self.is_lasting = True
 
     def move_to(self, offset: int) -> None:
         """Keep only the blocks that go on from there."""
@@ -66,16 +70,15 @@ class Run:
             self.blocks.append(Block.fetched(download, at, stop, now=not is_needed_alone))
             at = stop
 
-    def leave(self, share: int) -> None:
+    def trim(self, ahead: int) -> None:
         """Keep what is worth keeping while the reader is elsewhere."""
         blocks = self.blocks
         while blocks and blocks[0].end <= self.end - MIN_BLOCK:
             blocks.popleft().drop()
-        while blocks and blocks[-1].end > (
-            self.end + share if self.is_lasting else blocks[0].start + _KEPT_BY_CHANCE
-        ):
+        while blocks and blocks[-1].end - blocks[0].start > _KEPT_BY_CHANCE:
+            if self.is_lasting and blocks[-1].start < self.end + ahead:
+                break
             blocks.pop().drop()
-            self._was_cut = True
 
     def drop(self) -> None:
         while self.blocks:
@@ -86,8 +89,6 @@ class Runs:
     def __init__(self, *blocks: Block) -> None:
         self.current = Run(*blocks)
         self._left: list[Run] = []  # The latest first.
-        self.share = MAX_AHEAD
-        """How far each run may fetch ahead."""
 
     def jump_to(self, offset: int) -> Run:
         """Make current the run that has been at `offset`, or else a new one."""
@@ -100,10 +101,22 @@ class Runs:
         self._left = [run for run in runs if run is not self.current]
         if len(self._left) >= MAX_RUNS:
             self._left.pop().drop()
-        self.share = MAX_AHEAD // (1 + sum(run.is_lasting for run in runs))
-        for run in self._left:
-            run.leave(self.share)
         return self.current
+
+    def share_out(self) -> int:
+        """Divide the room by how much each run has read. Returns how far this one may fetch."""
+        run = self.current
+        if not self._left:
+            return MAX_AHEAD
+        rivals = [other for other in self._left if other.is_lasting or run.is_lasting]
+        total = run.weight + sum(other.weight for other in rivals)
+        for other in self._left:
+            if other.blocks:
+                other.trim(MAX_AHEAD * other.weight // total)
+        # Threads often split a file among them, and each stops where the next began.
+        starts = [other.end - other.length for other in rivals if other.length >= MIB]
+        gaps = [start - run.end for start in starts if start >= run.end]
+        return min([MAX_AHEAD * run.weight // total, *gaps])
 
     def drop_others(self) -> None:
         while self._left:
