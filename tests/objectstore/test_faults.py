@@ -138,6 +138,11 @@ def scenarios(part):
             for start in range(100_000, 500_000, 160_000):  # Within the second of two columns.
                 assert file.read_at(start, 50_000) == table["f.parquet"][start : start + 50_000]
 
+    def read_in_turns(fs, root):
+        with fs.open(f"{root}/f", "rb") as file:
+            for start in (0, 200_000, 40_000, 240_000, 80_000):
+                assert file.read_at(start, 40_000) == readable["f"][start : start + 40_000]
+
     def read_run(fs, root):
         assert [fs.read_bytes(f"{root}/{name}") for name in chunks] == list(chunks.values())
 
@@ -163,6 +168,7 @@ def scenarios(part):
         "list": Scenario(listed, listed, list_pages),
         "stream": Scenario(readable, readable, stream),
         "read": Scenario(readable, readable, read_whole),
+        "read in turns": Scenario(readable, readable, read_in_turns, is_far=True),
         "read a column": Scenario(table, table, read_column, is_far=True),
         "read like objects": Scenario(chunks, chunks, read_run, is_far=True),
     }
