@@ -8,6 +8,7 @@ import tffs
 from support import servers
 from support.relay import Relay
 from tffs.plugins.objectstore import background
+from tffs.plugins.objectstore.lookup import Lookup
 from tffs.plugins.objectstore.reading.whole import WholeReads
 
 MIB = 1 << 20
@@ -29,8 +30,9 @@ class Store:
         self.options = {"endpoint_url": relay.url, **options}
         self.watching = relay.watching
         self.fs = self.connect()  # Now, before a test changes the environment that it reads.
-        plugin = self.fs.table.plugin  # Tests share it, and must not inherit a guess at a size.
+        plugin = self.fs.table.plugin  # Tests share it, and must not inherit its guesses.
         plugin._whole_reads = WholeReads(plugin.client)
+        plugin._lookup = Lookup(plugin.client)
 
     def connect(self, **options):
         return tffs.filesystem(self.scheme, **self.options | options)
