@@ -342,18 +342,24 @@ def test_far_away_a_read_is_split_further_while_connections_are_free(store, far_
     assert counts == [3, 1]
 
 
+def holding_back_the_head(offset, until):
+    """The head is cut at `offset`, and the request that resumes it waits for an event."""
+
+    def hook(request, forward):
+        if request.headers["range"].startswith(f"bytes={offset}-"):
+            assert until.wait(60)
+        reply = forward(request)
+        reply.cut_at = offset if request.headers["range"].startswith("bytes=0-") else None
+        return reply
+
+    return hook
+
+
 def test_far_away_a_read_further_on_does_not_wait_for_the_head(store, far_away):
     store.put("f", BIG)
     footer_is_read = threading.Event()
-
-    def hold_the_head_back(request, forward):
-        if request.headers["range"].startswith("bytes=1000-"):
-            assert footer_is_read.wait(60)
-        reply = forward(request)
-        reply.cut_at = 1000 if request.headers["range"].startswith("bytes=0-") else None
-        return reply
-
-    with store.watching(hold_the_head_back), store.fs.open(store / "f", "rb") as file:
+    hook = holding_back_the_head(1000, until=footer_is_read)
+    with store.watching(hook), store.fs.open(store / "f", "rb") as file:
         assert file.read_at(len(BIG) - 8, 8) == BIG[-8:]
         footer_is_read.set()
         assert file.read(2000) == BIG[:2000]
@@ -362,16 +368,9 @@ def test_far_away_a_read_further_on_does_not_wait_for_the_head(store, far_away):
 def test_far_away_the_head_is_read_while_it_arrives(store, far_away):
     store.put("f", BIG)
     may_go_on = threading.Event()
-
-    def stop_halfway(request, forward):
-        if request.headers["range"].startswith("bytes=500000-"):
-            assert may_go_on.wait(60)
-        reply = forward(request)
-        reply.cut_at = 500_000 if request.headers["range"].startswith("bytes=0-") else None
-        return reply
-
+    hook = holding_back_the_head(500_000, until=may_go_on)
     with (
-        store.watching(stop_halfway),
+        store.watching(hook),
         store.fs.open(store / "f", "rb") as file,
         ThreadPoolExecutor() as threads,
     ):
