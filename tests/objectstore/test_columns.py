@@ -12,7 +12,7 @@ from support.relay import Reply
 from support.stores import MIB, fetched, noise
 
 from tffs.plugins.objectstore import background
-from tffs.plugins.objectstore.reading import columns, forecast, parquet
+from tffs.plugins.objectstore.reading import columns, forecast, parquet, scan
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.reader import FIRST_BLOCK
@@ -84,7 +84,8 @@ def read_spans(store, data, spans, hook=None, name="f"):
 
 
 def held(file):
-    return sum(block.end - block.start for block in file._reader._reader._columns._blocks)
+    columns = file._reader._reader._columns
+    return sum(block.end - block.start for block in columns._likely + columns._possible)
 
 
 def test_the_columns_of_two_row_groups_are_fetched_ahead_in_the_rest(store, waits):
@@ -108,6 +109,34 @@ def test_a_scan_from_the_first_row_group_waits_only_for_that_one(store, waits):
     spans = [group[column] for group in SPANS for column in (3, 8)]
     read_spans(store, DATA, spans, name="f.parquet")
     assert not {start for start, _ in spans[2:]} & set(waits)
+
+
+def test_a_column_that_overtakes_its_row_group_is_fetched_in_all(store, waits):
+    order = [(0, 3), (1, 3), (2, 8), (0, 8), (1, 8), (2, 3), (3, 8), (3, 3)]
+    read_spans(store, DATA, [SPANS[group][column] for group, column in order], name="f.parquet")
+    assert waits == [SPANS[2][8][0]]  # The first row group lies in the head.
+
+
+def test_a_row_group_after_a_gap_waits_only_for_its_first_column(store, waits):
+    spans = [SPANS[group][column] for group in (3, 7, 12) for column in (1, 6)]
+    read_spans(store, DATA, spans, name="f.parquet")
+    assert waits == [start for start, _ in spans[:3] + spans[4:5]]
+
+
+def test_many_columns_bring_those_between_them_in_the_first_row_group_only(store, waits):
+    data = stored(numbers(60, 60_000), row_group_size=10_000, use_dictionary=False)
+    groups = spans_by_pyarrow(data)
+    spans = [span for group in (groups[2], groups[4]) for span in group[::4]]
+    requests = read_spans(store, data, spans, name="f.parquet")
+    assert waits == [start for start, _ in spans[:3] + spans[15:16]]
+    ranges = [request for request in requests if "=-" not in request.headers["range"]]
+    assert fetched(ranges) < FIRST_BLOCK + (60 + 15) * 81_000
+
+
+def test_columns_that_lie_far_apart_bring_none_between_them(store, far_away):
+    far_away._rate = 2e6
+    spans = SPANS[5][::3]
+    assert len(read_spans(store, DATA, spans, name="f.parquet")) == 2 + len(spans)
 
 
 def test_the_first_row_group_alone_brings_at_most_eight_more(store):
@@ -162,7 +191,7 @@ def test_a_look_at_all_columns_does_not_bring_them_all_from_then_on(store):
 
 
 def test_what_is_held_is_bounded_and_ends_with_the_file(store, monkeypatch):
-    monkeypatch.setattr(columns, "_WINDOW", 250_000)
+    monkeypatch.setattr(scan, "WINDOW", 250_000)
     monkeypatch.setattr(columns, "MAX_AHEAD", 500_000)
     store.put("f", DATA)
     most = 0

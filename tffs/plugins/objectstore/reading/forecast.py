@@ -7,7 +7,8 @@ LARGE_READ = 32 * MIB
 """A read of this size keeps all connections busy by itself, and needs no copy."""
 FIRST_RECORD, _LONGEST_RECORD = MIB, 4 * MIB
 """A record is a run that starts with a jump and a small read. It is likely as long as the last."""
-_MAX_WASTE = 32
+MAX_WASTE = 32
+"""How many times what a reader has asked for may be fetched in case it wants more."""
 _NEAR_HOP, _FAR_HOP = MIB // 2, 2 * MIB
 """One connection brings about this much in the time that a new request would take."""
 _JUMPS_BY_CHANCE = 4
@@ -58,5 +59,5 @@ class Forecast:
             return self._size <= min((self._jumps - 1) * self._link.request_worth, _SMALL_FILE)
         lost = self._jumps * self._link.round_trip
         is_busy = self._reads_columns or self._jumps > _JUMPS_BY_CHANCE
-        justified = max(_MAX_WASTE * self._bytes_after_jumps, _SMALL_FILE * is_busy)
+        justified = max(MAX_WASTE * self._bytes_after_jumps, _SMALL_FILE * is_busy)
         return self._size <= min(lost, justified, MAX_AHEAD)

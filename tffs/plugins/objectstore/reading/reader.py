@@ -40,7 +40,7 @@ class ObjectReader(Reader):
             self._tail = tail and tail.of(stat)
             parquet_tail = self._tail if key.name.endswith(_PARQUET) else None
             footer = Footer(self._download, head, parquet_tail, self._size)
-            self._columns = Columns(self._download, footer, self._size)
+            self._columns = Columns(self._download, self._link, footer, self._size)
 
     def size(self) -> int:
         return self._size
