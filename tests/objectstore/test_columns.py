@@ -15,7 +15,7 @@ from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.reading import columns, forecast, parquet, scan
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
-from tffs.plugins.objectstore.reading.reader import FIRST_BLOCK
+from tffs.plugins.objectstore.reading.opening import FIRST_BLOCK
 from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
 
 pytestmark = pytest.mark.usefixtures("far_away")
@@ -126,16 +126,16 @@ def test_a_row_group_after_a_gap_waits_only_for_its_first_column(store, waits):
 def test_many_columns_bring_those_between_them_in_the_first_row_group_only(store, waits):
     data = stored(numbers(60, 60_000), row_group_size=10_000, use_dictionary=False)
     groups = spans_by_pyarrow(data)
-    spans = [span for group in (groups[2], groups[4]) for span in group[::4]]
+    spans = [span for group in (groups[2], groups[4]) for span in group[::5]]
     requests = read_spans(store, data, spans, name="f.parquet")
-    assert waits == [start for start, _ in spans[:3] + spans[15:16]]
+    assert waits == [start for start, _ in spans[:3] + spans[12:13]]
     ranges = [request for request in requests if "=-" not in request.headers["range"]]
-    assert fetched(ranges) < FIRST_BLOCK + (60 + 15) * 81_000
+    assert fetched(ranges) < FIRST_BLOCK + (60 + 12) * 81_000
 
 
 def test_columns_that_lie_far_apart_bring_none_between_them(store, far_away):
     far_away._rate = 2e6
-    spans = SPANS[5][::3]
+    spans = SPANS[5][::5]
     assert len(read_spans(store, DATA, spans, name="f.parquet")) == 2 + len(spans)
 
 
@@ -163,6 +163,66 @@ def test_a_footer_comes_with_the_head(store, name):
         with store.watching() as requests:
             assert file.read_at(len(DATA) - 60_000, 70_000) == DATA[-60_000:]
     assert requests == []
+
+
+def glance(store, name):
+    with store.fs.open(store / name, "rb") as file:
+        return pq.read_metadata(file)
+
+
+def test_a_long_footer_comes_whole_with_the_next_head(store):
+    data = stored(numbers(100, 12_000), row_group_size=500, use_dictionary=False)
+    counts = []
+    for name, content in ("a.parquet", data), ("b.parquet", data), ("c.parquet", DATA):
+        store.put(name, content)
+        with store.watching() as requests:
+            assert glance(store, name).equals(pq.read_metadata(pa.BufferReader(content)))
+            settle()
+        counts.append(len(requests))
+    assert counts[0] > 2 == counts[1] == counts[2]
+
+
+SMALL = stored(numbers(12, 40_000), use_dictionary=False)
+
+
+def test_a_small_file_comes_whole_when_it_is_opened_again_after_its_footer(store):
+    store.put("f.parquet", SMALL)
+    glance(store, "f.parquet")
+    with store.fs.open(store / "f.parquet", "rb") as file:
+        settle()
+        with store.watching() as requests:
+            for start, end in reversed(spans_by_pyarrow(SMALL)[0]):
+                assert file.read_at(start, end - start) == SMALL[start:end]
+    assert requests == []
+    with store.watching() as requests:  # That open was for more than a footer.
+        glance(store, "f.parquet")
+        settle()
+    assert len(requests) == 2
+
+
+@pytest.mark.parametrize(("content", "second"), [(SMALL, "g"), (DATA, "f")], ids=["other", "large"])
+def test_other_files_and_large_ones_do_not(store, content, second):
+    for name in "fg":
+        store.put(f"{name}.parquet", content)
+    with store.watching() as requests:
+        for name in "f", second:
+            glance(store, f"{name}.parquet")
+            settle()
+    assert len(requests) == 4
+
+
+@pytest.mark.parametrize("size", [0, 10, 2 * MIB, len(SMALL), len(SMALL) + 1, None])
+def test_a_file_that_changes_between_two_opens_is_read_as_it_is_now(store, size):
+    store.put("f.parquet", SMALL)
+    glance(store, "f.parquet")
+    if size is None:
+        store.fs.remove(store / "f.parquet")
+        with pytest.raises(FileNotFoundError):
+            store.fs.open(store / "f.parquet", "rb")
+        return
+    store.put("f.parquet", noise(size))
+    with store.fs.open(store / "f.parquet", "rb") as file:
+        assert file.read() == noise(size)
 
 
 @pytest.mark.parametrize("size", [0, 10, FIRST_BLOCK, FIRST_BLOCK + 1, 2 * MIB])

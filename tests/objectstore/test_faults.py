@@ -19,7 +19,7 @@ from support.stores import noise
 
 from tffs.plugins.objectstore import retry
 from tffs.plugins.objectstore.client import Key
-from tffs.plugins.objectstore.reading import reader, whole
+from tffs.plugins.objectstore.reading import opening, whole
 from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.transport.link import Link
 
@@ -186,7 +186,7 @@ def small_store(request, monkeypatch):
     whole_page = client.list_page
     monkeypatch.setattr(client, "list_page", lambda *a, **k: whole_page(*a, **{"limit": 2} | k))
     monkeypatch.setattr(Link, "piece", 128 * 1024)
-    monkeypatch.setattr(reader, "FIRST_BLOCK", 64 * 1024)
+    monkeypatch.setattr(opening, "FIRST_BLOCK", 64 * 1024)
     monkeypatch.setattr(retry, "ATTEMPTS", 3)
     return store
 

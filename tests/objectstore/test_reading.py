@@ -15,7 +15,7 @@ from support.stores import MIB, fetched, noise
 
 from tffs import Code, parallel
 from tffs.plugins.objectstore import background, retry
-from tffs.plugins.objectstore.reading import reader
+from tffs.plugins.objectstore.reading import opening, reader
 from tffs.plugins.objectstore.reading.download import extent
 from tffs.plugins.objectstore.reading.forecast import FIRST_RECORD, Forecast
 from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
@@ -83,7 +83,7 @@ def test_random_reads_are_not_read_ahead(store):
             file.seek(offset)
             assert file.read(100_000) == BIG[offset : offset + 100_000]
     assert len(requests) == 5
-    assert fetched(requests) < reader.FIRST_BLOCK + 500_000
+    assert fetched(requests) < opening.FIRST_BLOCK + 500_000
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from tffs.plugins.objectstore import bulk, keys, listing
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.lookup import Lookup
 from tffs.plugins.objectstore.reading.download import at_one_version
+from tffs.plugins.objectstore.reading.opening import Opener
 from tffs.plugins.objectstore.reading.reader import ObjectReader
 from tffs.plugins.objectstore.reading.whole import WholeReads
 from tffs.plugins.objectstore.writing.writer import ObjectWriter
@@ -23,6 +24,7 @@ class ObjectStore:
 
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._opener = Opener(client)
         self._whole_reads = WholeReads(client)
         self._lookup = Lookup(client)
 
@@ -38,7 +40,7 @@ class ObjectStore:
     def new_random_access_file(self, uri: str) -> ObjectReader:
         key = keys.of_file(uri)
         with self._lookup.noticing_directory(key):
-            return ObjectReader(self.client, key)
+            return self._opener.open(key)
 
     def read_range(self, uri: str, start: int = 0, end: int | None = None) -> bytes:
         key = keys.of_file(uri)

@@ -1,5 +1,6 @@
 """A range of an object that is in memory, or on its way."""
 
+from collections.abc import Callable
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -90,14 +91,23 @@ class Head(Block):
 class Tail(Block):
     """The end of an object, asked for before its size and version are known."""
 
-    def __init__(self, download: Download) -> None:
+    def __init__(
+        self, download: Download, size: int, on_arrival: Callable[[bytes], None] | None = None
+    ) -> None:
         """The download is its own, so that it cannot decide which version the reader sees."""
-        super().__init__(0, 0, background.ahead(partial(download.read, -TAIL, None)))
-        self._download = download
+
+        def fetch() -> bytes:
+            data = download.read(-size, None)
+            if on_arrival:
+                on_arrival(data)
+            return data
+
+        super().__init__(0, 0, background.ahead(fetch))
+        self._download, self._size = download, size
         self._version: str | None = None
 
     def of(self, stat: Stat) -> Tail:
-        self.start, self.end, self._version = stat.size - TAIL, stat.size, stat.version
+        self.start, self.end, self._version = stat.size - self._size, stat.size, stat.version
         return self
 
     def view(self, until: int | None = None) -> memoryview | None:

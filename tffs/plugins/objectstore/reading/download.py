@@ -35,8 +35,10 @@ class Download:
     """The first reply fixes the version. Any other version after that is ABORTED."""
 
     def __init__(self, client: Client, key: Key, stat: Stat | None = None) -> None:
-        self._client, self._key, self._link = client, key, client.link
+        self._client, self.key, self._link = client, key, client.link
         self._pinned = {"stat": stat} if stat else {}
+        self.ranges = 0
+        """How many have been asked for."""
 
     @property
     def stat(self) -> Stat | None:
@@ -68,7 +70,7 @@ class Download:
             return b""
         piece = self._link.piece
         if start < -piece:
-            size = self._pin(self._client.stat(self._key)).size
+            size = self._pin(self._client.stat(self.key)).size
             return self.read(*slice(start, end).indices(size)[:2])
         if start > 0 and end is not None and 0 < end - start <= TRUSTED:
             return self._read_known(start, end)
@@ -144,6 +146,7 @@ class Download:
         """
         buffer: Buffer | None = None
         done = 0
+        self.ranges += 1
 
         def write(data: memoryview) -> None:
             nonlocal done
@@ -160,7 +163,7 @@ class Download:
                 start = min(start, end)
             if (first, last) != (start + done, end):
                 cause = f"asked for bytes {start + done} to {end}, but got {first} to {last}"
-                raise from_status(Code.UNKNOWN, cause, str(self._key))
+                raise from_status(Code.UNKNOWN, cause, str(self.key))
             if buffer is None:
                 buffer = place(size, start, end)
             return write
@@ -170,10 +173,10 @@ class Download:
             before = done
             byte_range = f"bytes={start}" if start < 0 else f"bytes={start + done}-{end - 1}"
             try:
-                self._client.get(self._key, byte_range, receive)
+                self._client.get(self.key, byte_range, receive)
                 if buffer is not None and done == end - start:
                     return done
-                raise from_status(Code.UNAVAILABLE, "the reply ended early", str(self._key))
+                raise from_status(Code.UNAVAILABLE, "the reply ended early", str(self.key))
             except OSError as error:
                 if code_of(error) is Code.OUT_OF_RANGE:
                     if self.stat and max(start, 0) < self.stat.size:
@@ -192,7 +195,7 @@ class Download:
         return pinned
 
     def _changed(self) -> OSError:
-        return from_status(Code.ABORTED, "the object changed while it was read", str(self._key))
+        return from_status(Code.ABORTED, "the object changed while it was read", str(self.key))
 
 
 def at_one_version[R](client: Client, key: Key, read: Callable[[Download], R]) -> R:

@@ -12,7 +12,7 @@ MAX_WASTE = 32
 _NEAR_HOP, _FAR_HOP = MIB // 2, 2 * MIB
 """One connection brings about this much in the time that a new request would take."""
 _JUMPS_BY_CHANCE = 4
-_SMALL_FILE = 8 * MIB
+SMALL_FILE = 8 * MIB
 
 
 class Forecast:
@@ -56,8 +56,8 @@ class Forecast:
     def wants_all(self) -> bool:
         """Whether jumping about, as in a table's columns, has cost as much as the whole would."""
         if not self._link.is_distant:  # The first jump may be all that a footer needs.
-            return self._size <= min((self._jumps - 1) * self._link.request_worth, _SMALL_FILE)
+            return self._size <= min((self._jumps - 1) * self._link.request_worth, SMALL_FILE)
         lost = self._jumps * self._link.round_trip
         is_busy = self._reads_columns or self._jumps > _JUMPS_BY_CHANCE
-        justified = max(MAX_WASTE * self._bytes_after_jumps, _SMALL_FILE * is_busy)
+        justified = max(MAX_WASTE * self._bytes_after_jumps, SMALL_FILE * is_busy)
         return self._size <= min(lost, justified, MAX_AHEAD)

@@ -51,8 +51,8 @@ class Footer:
         """Empty until the footer has come, and so many reads have paid for decoding it."""
         if (tail := self._last_bytes()) is None:
             return []
-        length = int.from_bytes(tail[-_TRAILER:-4], "little")
-        is_usable = tail.endswith(_MAGIC) and length <= min(self._end, MAX_FOOTER)
+        length = footer_length(tail)
+        is_usable = 0 < length <= min(self._end, MAX_FOOTER)
         self.is_spent = not is_usable or length <= reads * _BYTES_PER_READ
         if is_usable and self.is_spent:
             start, held = self._end - length, tail[-_TRAILER - length : -_TRAILER]
@@ -73,6 +73,11 @@ class Footer:
         head, size = self._head.view(), self._end + _TRAILER
         is_parquet = head is not None and bytes(head[:4]) == _MAGIC
         return self._download.read(size - TAIL, size) if is_parquet else b""
+
+
+def footer_length(tail: bytes) -> int:
+    """From the last bytes of a file. 0 unless it is Parquet, with a footer in the clear."""
+    return int.from_bytes(tail[-_TRAILER:-4], "little") if tail.endswith(_MAGIC) else 0
 
 
 def chunks(footer: bytes, limit: int) -> list[list[Chunk]]:

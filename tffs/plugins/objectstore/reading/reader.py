@@ -4,43 +4,42 @@ import os
 import threading
 
 from tffs.ops import FILE, Reader
-from tffs.plugins.objectstore.client import Client, Key
-from tffs.plugins.objectstore.reading.blocks import Block, Head, Tail
+from tffs.plugins.objectstore.reading.blocks import Block, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.parquet import Footer
 from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK, Run, Runs
-from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
+from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB, Link
 
-FIRST_BLOCK = MIB
-"""What opening a file fetches, in place of asking whether it exists."""
 MAX_BLOCK = 8 * MIB
-_PARQUET = (".parquet", ".parq", ".pq")
-_READ_FROM_THE_END = (*_PARQUET, ".orc", ".feather", ".zip", ".npz")
 
 
 class ObjectReader(Reader):
     _columns: Columns | None
     _tail: Tail | None
 
-    def __init__(self, client: Client, key: Key) -> None:
-        self._download, self._link = Download(client, key), client.link
-        is_latency_bound = self._link.is_latency_bound
-        has_footer = is_latency_bound and key.name.endswith(_READ_FROM_THE_END)
-        tail = Tail(Download(client, key)) if has_footer else None
-        if is_latency_bound:
-            head: Block = Head(self._download, FIRST_BLOCK)
-        else:
-            head = Block(0, len(data := self._download.read(0, FIRST_BLOCK)), data)
-        stat = self._download.stat or FILE
+    def __init__(
+        self,
+        download: Download,
+        link: Link,
+        head: Block,
+        tail: Tail | None = None,
+        is_parquet: bool = False,
+    ) -> None:
+        self._download, self._link = download, link
+        stat = download.stat or FILE
         self._size = stat.size
         self._reset(head)
-        if self._link.is_distant and self._size > FIRST_BLOCK:
+        if link.is_distant and self._size > head.end:
             self._tail = tail and tail.of(stat)
-            parquet_tail = self._tail if key.name.endswith(_PARQUET) else None
-            footer = Footer(self._download, head, parquet_tail, self._size)
-            self._columns = Columns(self._download, self._link, footer, self._size)
+            footer = Footer(download, head, self._tail if is_parquet else None, self._size)
+            self._columns = Columns(download, link, footer, self._size)
+
+    def take_rest(self, blocks: list[Block]) -> None:
+        """Before the first read: all that follows the head is on its way."""
+        self._runs.current.blocks += blocks
+        self._fetches_all, self._columns = True, None
 
     def size(self) -> int:
         return self._size
