@@ -4,7 +4,7 @@ import functools
 import io
 import random
 
-from benchmarks.workloads import MIB, Workload, kib, many, mib, noise, same, workload
+from benchmarks.workloads import MIB, Workload, column_reads, kib, many, mib, noise, same, workload
 
 HABITS = {}
 habit = functools.partial(workload, own_apis=False, table=HABITS)
@@ -88,3 +88,9 @@ def dataset(count):
         {f"{index}.parquet": stored.getvalue() for index in range(count)},
         pa.concat_tables([table] * count).equals,
     )
+
+
+@habit("Parquet: {} of {} columns, in {} row groups", (25, 200, 3), (6, 30, 30))
+def wide_table(wanted, count, groups):
+    rows = _SIZE // 8 // count
+    return column_reads(count, rows, rows // groups + 1, range(1, count, count // wanted))

@@ -195,7 +195,7 @@ def _race(title, runners, bucket, link):
     for number in range(MAX_ROUNDS):
         if number >= MIN_ROUNDS and time.monotonic() > deadline:
             break
-        if number:  # How MinIO answers a long listing depends on the one before it.
+        if number:  # A turn can leave the server busy, which must not always hit the same one.
             random.Random(number).shuffle(racing)
         for name in list(racing):
             is_judged = "tffs" in name or name == "obstore API"

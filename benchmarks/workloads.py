@@ -151,13 +151,19 @@ def scattered_ranges(count, size):
 
 @workload("Parquet: 3 of 20 columns, {} rows", (50_000,), (600_000,), own_apis=False)
 def parquet_columns(rows):
+    return column_reads(20, rows, rows // 5, (2, 9, 17))
+
+
+def column_reads(count, rows, rows_per_group, wanted):
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pa.table({f"c{i}": np.random.default_rng(i).random(rows) for i in range(20)})
-    pq.write_table(table, stored := io.BytesIO(), row_group_size=rows // 5, use_dictionary=False)
-    columns = ["c2", "c9", "c17"]
+    table = pa.table({f"c{i}": np.random.default_rng(i).random(rows) for i in range(count)})
+    pq.write_table(
+        table, stored := io.BytesIO(), row_group_size=rows_per_group, use_dictionary=False
+    )
+    columns = [f"c{i}" for i in wanted]
     run = lambda fs, d: pq.read_table(f"{d}/f.parquet", columns=columns, filesystem=fs)  # noqa: E731
     return Workload(run, {"f.parquet": stored.getvalue()}, table.select(columns).equals)
 

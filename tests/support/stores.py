@@ -9,6 +9,7 @@ from support import servers
 from support.relay import Relay
 from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.lookup import Lookup
+from tffs.plugins.objectstore.reading.opening import Opener
 from tffs.plugins.objectstore.reading.whole import WholeReads
 
 MIB = 1 << 20
@@ -32,6 +33,7 @@ class Store:
         self.fs = self.connect()  # Now, before a test changes the environment that it reads.
         plugin = self.fs.table.plugin  # Tests share it, and must not inherit its guesses.
         plugin._whole_reads = WholeReads(plugin.client)
+        plugin._opener = Opener(plugin.client)
         plugin._lookup = Lookup(plugin.client)
 
     def connect(self, **options):

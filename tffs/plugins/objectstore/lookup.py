@@ -21,18 +21,18 @@ class Lookup:
         self._has_stat_missed = self._has_delete_missed = False
 
     def stat(self, key: Key) -> Stat:
-        is_directory = partial(self.is_directory, key)
         if not key.name:
-            is_directory()  # Raises if the bucket is missing.
+            self.is_directory(key)  # Raises if the bucket is missing.
             return DIRECTORY
         is_early = self._has_stat_missed and self._client.link.is_latency_bound
-        early = background.ahead(is_directory) if is_early else None
+        # Never cancelled, which would cost its connection.
+        early = background.ahead(partial(self.is_directory, key)) if is_early else None
         self._has_stat_missed = False
         try:
             return self._client.stat(key)
         except (FileNotFoundError, PermissionError) as error:
             self._has_stat_missed = True
-            if early.result() if early else is_directory():
+            if early.result() if early else self.is_directory(key):
                 return DIRECTORY
             # A key that may list only some prefixes is "denied" objects that are just missing.
             is_denied = isinstance(error, PermissionError)

@@ -1,5 +1,7 @@
 """What is asked for when an object is opened, before its size is known."""
 
+import contextlib
+
 from tffs.ops import FILE
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.blocks import TAIL, Block, Head, Tail
@@ -38,17 +40,15 @@ class Opener:
         likely_size, self._last = self._size_if_reopened(download.key), download
         tail = Tail(Download(self._client, download.key), self._parquet_tail, self._note_footer)
         rest = self._start_rest(download, likely_size)
-        reader = None
-        try:
+        with contextlib.ExitStack() as unless_taken:
+            for block in rest:
+                unless_taken.callback(block.drop)
             head = Head(download, FIRST_BLOCK)
             reader = ObjectReader(download, self._link, head, tail, is_parquet=True)
-            return reader
-        finally:
-            if reader and rest and reader.size() == likely_size:
+            if rest and reader.size() == likely_size:
                 reader.take_rest(rest)
-            else:
-                for block in rest:
-                    block.drop()
+                unless_taken.pop_all()
+        return reader
 
     def _size_if_reopened(self, key: Key) -> int:
         """pyarrow opens a file for its footer, and then once more for its data."""

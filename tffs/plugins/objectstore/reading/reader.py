@@ -97,7 +97,9 @@ class ObjectReader(Reader):
             forecast.forget_hops()
         if is_jump:
             run = self._jump(offset, end)
-        ahead = min(forecast.ahead_of(run, offset, end), self._runs.share_out())
+        ahead = min(forecast.ahead_of(run, offset, end), self._runs.room())
+        if is_jump:
+            self._runs.trim_others()
         if not self._fetches_all and forecast.wants_all:
             run, self._fetches_all = self._runs.jump_to(0), True
             self._runs.drop_others()
@@ -130,6 +132,7 @@ class ObjectReader(Reader):
         if is_well_ahead and blocks[0].start <= offset and end <= blocks[0].end:
             return
         if ahead or end - offset < MIN_BLOCK:
+            self._runs.trim_others()
             step = self._step(offset, end, ahead)
             run.extend(self._download, self._size, offset, end, ahead, step)
 

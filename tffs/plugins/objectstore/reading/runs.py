@@ -49,18 +49,14 @@ class Run:
         self.length, self.end = self.length - (self.end - offset), offset
         self.is_lasting = True
 
-    def move_to(self, offset: int) -> None:
-        """Keep only the blocks that go on from there."""
-        if not self.holds(offset):
-            self.drop()
-        while self.blocks and self.blocks[0].end <= offset:
-            self.blocks.popleft().drop()
-
     def extend(
         self, download: Download, size: int, offset: int, end: int, ahead: int, step: int
     ) -> None:
         """Cover a read, and as many whole steps as fit in `ahead`."""
-        self.move_to(offset)
+        if not self.holds(offset):
+            self.drop()
+        while self.blocks and self.blocks[0].end <= offset:
+            self.blocks.popleft().drop()
         step = max(step, MIN_BLOCK)
         # Formats with a footer read their last few bytes first, and then what comes before.
         at = self.blocks[-1].end if self.blocks else max(min(offset, size - MIN_BLOCK), 0)
@@ -103,21 +99,29 @@ class Runs:
             self._left.pop().drop()
         return self.current
 
-    def share_out(self) -> int:
-        """Divide the room by how much each run has read. Returns how far this one may fetch."""
+    def room(self) -> int:
+        """How far the current run may fetch ahead."""
         run = self.current
         if not self._left:
             return MAX_AHEAD
-        rivals = [other for other in self._left if other.is_lasting or run.is_lasting]
-        total = run.weight + sum(other.weight for other in rivals)
+        # Threads often split a file among them, and each stops where the next began.
+        starts = [other.end - other.length for other in self._rivals() if other.length >= MIB]
+        gaps = [start - run.end for start in starts if start >= run.end]
+        return min([self._share(run), *gaps])
+
+    def trim_others(self) -> None:
         for other in self._left:
             if other.blocks:
-                other.trim(MAX_AHEAD * other.weight // total)
-        # Threads often split a file among them, and each stops where the next began.
-        starts = [other.end - other.length for other in rivals if other.length >= MIB]
-        gaps = [start - run.end for start in starts if start >= run.end]
-        return min([MAX_AHEAD * run.weight // total, *gaps])
+                other.trim(self._share(other))
 
     def drop_others(self) -> None:
         while self._left:
             self._left.pop().drop()
+
+    def _share(self, run: Run) -> int:
+        """The room is divided by how much each run has read."""
+        total = self.current.weight + sum(other.weight for other in self._rivals())
+        return MAX_AHEAD * run.weight // total
+
+    def _rivals(self) -> list[Run]:
+        return [other for other in self._left if other.is_lasting or self.current.is_lasting]
