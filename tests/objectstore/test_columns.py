@@ -139,6 +139,37 @@ def test_columns_that_lie_far_apart_bring_none_between_them(store, far_away):
     assert len(read_spans(store, DATA, spans, name="f.parquet")) == 2 + len(spans)
 
 
+NARROW = stored(numbers(3, 440_000), row_group_size=11_000, use_dictionary=False)
+NARROW_SPANS = spans_by_pyarrow(NARROW)
+
+
+def test_shuffled_row_groups_may_wait_long_for_the_layout(store, monkeypatch):
+    footer = len(NARROW) - footer_start(NARROW)
+    monkeypatch.setattr(parquet, "_BYTES_PER_READ", footer // 10)
+    spans = [NARROW_SPANS[group][1] for group in (38, *range(35, 4, -3))]
+    assert len(read_spans(store, NARROW, spans, name="f.parquet")) == 2 + len(spans)
+
+
+def test_a_lookup_after_a_scan_of_another_column_brings_no_other_row_groups(store):
+    keys = [group[0] for group in NARROW_SPANS[:30]]
+    requests = read_spans(store, NARROW, [*keys, NARROW_SPANS[25][2]], name="f.parquet")
+    ranges = {request.headers["range"] for request in requests}
+    third = [group[2] for group in NARROW_SPANS]
+    assert [span for span in third if f"bytes={span[0]}-{span[1] - 1}" in ranges] == [third[25]]
+
+
+def test_row_groups_that_are_skipped_time_after_time_are_no_longer_fetched(store, monkeypatch):
+    monkeypatch.setattr(scan, "_BYTES_ON_TRUST", 400_000)
+    spans = [group[1] for group in NARROW_SPANS[::4]]
+    assert len(read_spans(store, NARROW, spans, name="f.parquet")) < 2 + len(spans) + 15
+
+
+def test_a_second_pass_is_fetched_ahead_like_the_first(store, waits):
+    spans = [group[column] for group in SPANS for column in (3, 8)]
+    read_spans(store, DATA, spans * 2, name="f.parquet")
+    assert not {start for start, _ in spans[2:]} & set(waits)
+
+
 def test_the_first_row_group_alone_brings_at_most_eight_more(store):
     assert len(read_spans(store, DATA, [SPANS[0][3]], name="f.parquet")) == 2 + 8
 

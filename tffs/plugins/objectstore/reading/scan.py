@@ -36,6 +36,8 @@ class Scan:
             end = offset + 1
         first = bisect_right(self._chunks, offset, key=_END)
         touched = self._chunks[first : bisect_left(self._chunks, end, key=_START)]
+        if touched and self._is_read_again(touched[0], offset):
+            self._begin_anew()
         for chunk in touched:
             self._read.setdefault(chunk.group, set()).add(chunk.column)
             self._asked.setdefault(chunk.group, set()).add(chunk.column)
@@ -53,10 +55,12 @@ class Scan:
         """This read's columns in the row groups around, and in its own those of the last one."""
         group, columns = touched[-1].group, {chunk.column for chunk in touched}
         run = self._run_before(group)
-        first = min(recent for recent in self._recent_groups if recent >= run.start)
-        reach = sum(earlier in self._read for earlier in run)
+        first = min((g for g in self._recent_groups if g in run[-_LAG:]), default=group)
+        reach = sum(columns <= self._read.get(earlier, set()) for earlier in run)
         is_stream = end != touched[-1].end and end - offset != MIN_BLOCK
-        if not (is_stream or run.start > max(group - _MAX_RANGES, 0)):
+        if len(run) - reach > _LAG:  # They were skipped, and not just overtaken.
+            first, reach = group, 0
+        elif not is_stream and run.start == max(group - _MAX_RANGES, 0):
             reach = max(reach, _on_trust(reach, end - offset, held))
         usual, room = columns | self._columns_before(group), WINDOW
         for number, chunks in enumerate(self._groups[first : group + reach + 1], first):
@@ -82,6 +86,18 @@ class Scan:
         ahead = min(MAX_WASTE * sum(end - start for start, end in spans), WINDOW // 2)
         start, end = max(spans[0][0], last.start - ahead), last.end + ahead
         return chunks[bisect_left(chunks, start, key=_START) : bisect_right(chunks, end, key=_END)]
+
+    def _is_read_again(self, chunk: Chunk, offset: int) -> bool:
+        """Within a row group, a reader may come back to the column that it filters by."""
+        was_read = offset <= chunk.start and chunk.column in self._read.get(chunk.group, ())
+        return was_read and chunk.group != self._recent_groups[-1]
+
+    def _begin_anew(self) -> None:
+        """For another pass over the file. What was fetched and not read is still held."""
+        unread = ((g, asked - self._read.get(g, set())) for g, asked in self._asked.items())
+        self._asked = {group: columns for group, columns in unread if columns}
+        self._read.clear()
+        self._recent_groups.clear()
 
     def _run_before(self, group: int) -> range:
         """The row groups that lead up to this one. One that is only fetched so far counts."""
