@@ -139,7 +139,7 @@ def test_columns_that_lie_far_apart_bring_none_between_them(store, far_away):
     assert len(read_spans(store, DATA, spans, name="f.parquet")) == 2 + len(spans)
 
 
-NARROW = stored(numbers(3, 440_000), row_group_size=11_000, use_dictionary=False)
+NARROW = stored(numbers(5, 360_000), row_group_size=9_000, use_dictionary=False)
 NARROW_SPANS = spans_by_pyarrow(NARROW)
 
 
