@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.relay import Reply
-from support.stores import MIB, fetched, noise
+from support.stores import MIB, fetched, noise, settle
 
-from tffs.plugins.objectstore import background
 from tffs.plugins.objectstore.reading import columns, forecast, parquet, scan
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
@@ -65,11 +64,6 @@ def waits(monkeypatch):
 
     monkeypatch.setattr(Download, "fill", noting)
     return offsets
-
-
-def settle():
-    while unfinished := [task for task in background._tasks if not task.done]:
-        unfinished[0].wait()
 
 
 def read_spans(store, data, spans, hook=None, name="f"):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet
 import pytest
 from support.relay import Reply
-from support.stores import MIB, fetched, noise
+from support.stores import MIB, fetched, noise, settle
 
 from tffs import Code, parallel
 from tffs.plugins.objectstore import background, retry
@@ -276,6 +276,7 @@ def test_far_away_one_column_brings_a_small_file_whole(store, far_away, size, is
         for offset in (5 * MIB, 2 * MIB):
             file.seek(offset)
             assert file.read(size) == data[offset : offset + size]
+            settle()  # Or closing could stop a piece before it is asked for.
         if is_whole:
             assert file.read_at(0, len(data)) == data
     assert fetched(requests) == (len(data) if is_whole else MIB + FIRST_RECORD + MIN_BLOCK)

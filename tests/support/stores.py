@@ -24,6 +24,12 @@ def fetched(requests):
     return sum(int(end) - int(start) + 1 for start, end in spans)
 
 
+def settle():
+    """Wait for all that is being fetched ahead."""
+    while unfinished := [task for task in background._tasks if not task.done]:
+        unfinished[0].wait()
+
+
 class Store:
     def __init__(self, scheme, bucket, endpoint, relay, **options):
         self.scheme, self.bucket, self.endpoint, self.relay = scheme, bucket, endpoint, relay
