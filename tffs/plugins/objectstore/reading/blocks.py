@@ -44,6 +44,13 @@ class Block:
             content.cancelled = True
 
 
+def fetched_in_steps(
+    download: Download, start: int, end: int, step: int, *, in_lane: bool = False
+) -> list[Block]:
+    starts = range(start, end, step)
+    return [Block.fetched(download, at, min(at + step, end), in_lane=in_lane) for at in starts]
+
+
 class Head(Block):
     """The start of an object, whose first bytes can be read while the rest is on its way."""
 

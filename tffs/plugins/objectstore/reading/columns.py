@@ -6,7 +6,7 @@ only steers what is fetched early. A wrong one costs requests, and never changes
 
 from operator import attrgetter
 
-from tffs.plugins.objectstore.reading.blocks import Block
+from tffs.plugins.objectstore.reading.blocks import Block, fetched_in_steps
 from tffs.plugins.objectstore.reading.download import LARGE_PIECE, Download
 from tffs.plugins.objectstore.reading.parquet import Footer
 from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK
@@ -75,9 +75,9 @@ class Columns:
 
     def _fetch(self, ranges: list[tuple[int, int]]) -> list[Block]:
         return [
-            Block.fetched(self._download, at, min(at + LARGE_PIECE, end), in_lane=True)
+            block
             for start, end in ranges
-            for at in range(start, end, LARGE_PIECE)
+            for block in fetched_in_steps(self._download, start, end, LARGE_PIECE, in_lane=True)
         ]
 
 

@@ -4,7 +4,7 @@ import contextlib
 
 from tffs.ops import FILE
 from tffs.plugins.objectstore.client import Client, Key
-from tffs.plugins.objectstore.reading.blocks import TAIL, Block, Head, Tail
+from tffs.plugins.objectstore.reading.blocks import TAIL, Block, Head, Tail, fetched_in_steps
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import SMALL_FILE
 from tffs.plugins.objectstore.reading.parquet import footer_length
@@ -59,9 +59,7 @@ class Opener:
         """All after the head, of a file that the first read of a column would fetch whole."""
         if not FIRST_BLOCK < size <= min(self._link.round_trip, SMALL_FILE):
             return []
-        step = self._link.step(size - FIRST_BLOCK)
-        starts = range(FIRST_BLOCK, size, step)
-        return [Block.fetched(download, start, min(start + step, size)) for start in starts]
+        return fetched_in_steps(download, FIRST_BLOCK, size, self._link.step(size - FIRST_BLOCK))
 
     def _note_footer(self, tail: bytes) -> None:
         """The files of a dataset have footers of much the same size."""

@@ -104,24 +104,24 @@ class Runs:
         run = self.current
         if not self._left:
             return MAX_AHEAD
+        rivals, total = self._rivals()
         # Threads often split a file among them, and each stops where the next began.
-        starts = [other.end - other.length for other in self._rivals() if other.length >= MIB]
+        starts = [other.end - other.length for other in rivals if other.length >= MIB]
         gaps = [start - run.end for start in starts if start >= run.end]
-        return min([self._share(run), *gaps])
+        return min([MAX_AHEAD * run.weight // total, *gaps])
 
     def trim_others(self) -> None:
+        _, total = self._rivals()
         for other in self._left:
             if other.blocks:
-                other.trim(self._share(other))
+                other.trim(MAX_AHEAD * other.weight // total)
 
     def drop_others(self) -> None:
         while self._left:
             self._left.pop().drop()
 
-    def _share(self, run: Run) -> int:
-        """The room is divided by how much each run has read."""
-        total = self.current.weight + sum(other.weight for other in self._rivals())
-        return MAX_AHEAD * run.weight // total
-
-    def _rivals(self) -> list[Run]:
-        return [other for other in self._left if other.is_lasting or self.current.is_lasting]
+    def _rivals(self) -> tuple[list[Run], int]:
+        """The runs that share the room with the current one, by weight, and the weight of all."""
+        run = self.current
+        rivals = [other for other in self._left if other.is_lasting or run.is_lasting]
+        return rivals, run.weight + sum(other.weight for other in rivals)

@@ -36,19 +36,19 @@ class Scan:
             end = offset + 1
         first = bisect_right(self._chunks, offset, key=_END)
         touched = self._chunks[first : bisect_left(self._chunks, end, key=_START)]
-        if touched and self._is_read_again(touched[0], offset):
+        if not touched:
+            return []
+        if self._is_read_again(touched[0], offset):
             self._begin_anew()
-        for chunk in touched:
-            self._read.setdefault(chunk.group, set()).add(chunk.column)
-            self._asked.setdefault(chunk.group, set()).add(chunk.column)
-        self._recent_groups.extend(chunk.group for chunk in touched[-1:])
+        _mark(self._read, touched)
+        _mark(self._asked, touched)
+        self._recent_groups.append(touched[-1].group)
         return touched
 
     def claim(self, chunks: Iterable[Chunk]) -> list[tuple[int, int]]:
         """The ranges of those that nobody has asked for. From now on they count as asked for."""
         new = [chunk for chunk in chunks if chunk.column not in self._asked.get(chunk.group, ())]
-        for chunk in new:
-            self._asked.setdefault(chunk.group, set()).add(chunk.column)
+        _mark(self._asked, new)
         return list(self._ranges(new))
 
     def likely(self, touched: list[Chunk], offset: int, end: int, held: int) -> Iterator[Chunk]:
@@ -122,6 +122,11 @@ class Scan:
             end = max(chunk.end, min(chunk.start + MIN_BLOCK, self._size))
         if end:
             yield start, end
+
+
+def _mark(columns_by_group: dict[int, set[int]], chunks: list[Chunk]) -> None:
+    for chunk in chunks:
+        columns_by_group.setdefault(chunk.group, set()).add(chunk.column)
 
 
 def _on_trust(run: int, size: int, held: int) -> int:
