@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import fsspec
 import numpy as np
 import pytest
+from fsspec.implementations.dirfs import DirFileSystem
 
 DATA = bytes(range(256)) * 4
 BOUNDS = [None, 0, 5, 2000, -5, -2000]
@@ -123,6 +124,34 @@ def test_caches_in_a_chain(fs, path, options, tmp_path, cache):
         with fsspec.open(f"{cache}::{fs.unstrip_protocol(path)}", **chain) as file:
             assert file.read() == DATA
     assert DATA in [cached.read_bytes() for cached in (tmp_path / "cache").iterdir()]
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_ranges_are_awaited_through_a_cache(fs, path, options, tmp_path, cache):
+    twin = type(fs)(asynchronous=True, **options)
+    cached = fsspec.filesystem(cache, fs=twin, cache_storage=str(tmp_path / "cache"))
+    ranges = asyncio.run(cached._cat_ranges([path, path], [1, 7], [3, 8]))
+    assert ranges == [DATA[1:3], DATA[7:8]]
+
+
+def test_a_tree_is_awaited_through_a_dirfs(fs, root, options):
+    fs.pipe({f"{root}/{name}": b"" for name in ["top/a", "top/in/b", "top/out/c"]})
+    below = DirFileSystem(root, type(fs)(asynchronous=True, **options), asynchronous=True)
+
+    async def work():
+        walked = []
+        async for top, folders, files in below._walk("top"):
+            walked.append((top, list(files)))
+            folders[:] = [name for name in folders if name != "out"]
+        return walked, await below._expand_path("top/*", withdirs=False)
+
+    assert asyncio.run(work()) == ([("top", ["a"]), ("top/in", ["b"])], ["top/a"])
+
+
+def test_len_is_the_size_wherever_the_file_is(fs, path):
+    with fs.open(path) as file:
+        file.seek(5)
+        assert (file.len, file.tell()) == (len(DATA), 5)
 
 
 def test_writing_through_a_cache_and_reading_an_archive(fs, root, scheme, options):

@@ -44,7 +44,11 @@ def test_patterns_mean_what_they_mean_to_fsspec(local_tree, parts, maxdepth, fla
     ours, theirs = fsspec.filesystem("tffs+file"), LocalFileSystem()
     pattern = "/".join([str(local_tree), *parts])
     if not re.search(r"/(a\.txt|a/b)/", pattern):  # fsspec lists a file as if it were a folder.
-        for call, kwargs in [("glob", {"withdirs": flag}), ("expand_path", {"recursive": flag})]:
+        for call, kwargs in [
+            ("glob", {"withdirs": flag}),
+            ("expand_path", {"recursive": flag}),
+            ("expand_path", {"recursive": flag, "withdirs": False}),
+        ]:
             if call == "glob" and not re.search(r"[*?\[]", pattern):
                 kwargs = {}
             expected = outcome(getattr(theirs, call), pattern, maxdepth=maxdepth, **kwargs)

@@ -16,7 +16,7 @@ from tffs.defaults.places import Place
 from tffs.errors import labelled, naming
 from tffs.files.writing import TextWriteFile
 from tffs.fsspec.base import AnyPath, make_with_parents, refuse_versions
-from tffs.fsspec.expanding import Expanding, is_many
+from tffs.fsspec.expanding import Expanding, is_many, without_directories
 from tffs.fsspec.files import CompressedOutput, InputFile, OutputFile
 from tffs.fsspec.transactions import HeldWriter, ThreadState, Transaction
 from tffs.ops import Bytes, Writer
@@ -180,7 +180,7 @@ class Content(Expanding):
         if only is None and not path:
             return {}
         found = self._expand(path, recursive, kwargs.pop("maxdepth", None))
-        names = sorted(name for name, stat in found.items() if not (stat and stat.is_dir))
+        names = sorted(without_directories(found))
         if names == [only]:
             return self.cat_file(only, **kwargs)
         read = partial(_attempt, on_error, partial(self.cat_file, **kwargs))

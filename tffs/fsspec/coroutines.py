@@ -5,7 +5,7 @@ They run on tffs's pool: asyncio's own has too few threads to hide a network's d
 
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -82,10 +82,19 @@ def _in_thread(method: str) -> Callable[..., Awaitable[Any]]:
 class Coroutines:
     """`await fs._cat_file(...)` is `fs.cat_file(...)`, and so on."""
 
+    batch_size = None
+    """How many coroutines fsspec's caches run at once. None leaves that to them."""
+    walk: Callable[..., Iterator[Any]]
+
+    async def _walk(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        steps = self.walk(*args, **kwargs)
+        while step := await _wave_for(self).start(partial(next, steps, None)):
+            yield step
+
 
 for _method in (
     *("info", "exists", "isdir", "isfile", "size", "sizes", "ls", "find", "glob", "du"),
-    *("cat", "cat_file", "cat_ranges", "pipe", "pipe_file", "touch"),
+    *("expand_path", "cat", "cat_file", "cat_ranges", "pipe", "pipe_file", "touch"),
     *("copy", "cp_file", "mv", "get", "get_file", "put", "put_file"),
     *("mkdir", "makedirs", "rm", "rm_file", "rmdir"),
 ):

@@ -19,10 +19,18 @@ type Expansion = dict[str, Stat | None]
 
 class Expanding(Listing):
     def expand_path(
-        self, path: AnyPath, recursive: bool = False, maxdepth: int | None = None, **kwargs: Any
+        self,
+        path: AnyPath,
+        recursive: bool = False,
+        maxdepth: int | None = None,
+        assume_literal: bool = False,
+        withdirs: bool = True,
+        **kwargs: Any,
     ) -> list[str]:
-        literal = kwargs.get("assume_literal", False)
-        return sorted(self._expand(path, recursive, maxdepth, literal=literal))
+        found = self._expand(path, recursive, maxdepth, literal=assume_literal)
+        if names := sorted(found if withdirs else without_directories(found)):
+            return names
+        raise from_errno(errno.ENOENT, ", ".join(map(self._uri, _as_many(path))))
 
     def _expand(
         self,
@@ -35,7 +43,7 @@ class Expanding(Listing):
     ) -> Expansion:
         """What fsspec's bulk calls mean by a path, a pattern or a list of them."""
         check_depth(maxdepth)
-        paths = path if is_many(path) else [path]
+        paths = _as_many(path)
         found: Expansion = {}
         trees: list[tuple[str, int | None]] = []
         for each in paths:
@@ -147,6 +155,14 @@ class Expanding(Listing):
 
 def is_many(path: AnyPath) -> bool:
     return isinstance(path, list | tuple | set)
+
+
+def without_directories(found: Expansion) -> Expansion:
+    return {name: stat for name, stat in found.items() if not (stat and stat.is_dir)}
+
+
+def _as_many(path: AnyPath) -> Iterable[AnyPath]:
+    return path if is_many(path) else [path]
 
 
 def _outermost(names: Iterable[str]) -> list[str]:

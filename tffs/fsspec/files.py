@@ -36,6 +36,11 @@ class InputFile(SharedFile, _Located):
     def info(self) -> Info:
         return self.details
 
+    @property
+    def len(self) -> int:
+        """requests and its toolbelt look for this, to send a file with its length."""
+        return self.size
+
     def readuntil(self, char: bytes = b"\n", blocks: int | None = None) -> bytes:
         """Read through the next `char`, or to the end."""
         data = bytearray()

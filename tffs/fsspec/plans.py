@@ -7,7 +7,7 @@ from fsspec.utils import other_paths
 
 from tffs import uris
 from tffs.fsspec.base import AnyPath
-from tffs.fsspec.expanding import Expanding, is_many
+from tffs.fsspec.expanding import Expanding, is_many, without_directories
 from tffs.fsspec.listing import ends_in_slash
 from tffs.ops import Stat
 
@@ -59,7 +59,7 @@ class Request(NamedTuple):
         found = self.source_fs._expand(self.source, self.recursive, self.maxdepth)
         is_list = is_many(self.source)
         if not is_list and (not self.recursive or self.maxdepth is not None):
-            found = {name: stat for name, stat in found.items() if not (stat and stat.is_dir)}
+            found = without_directories(found)
         if not (names := sorted(found)):
             return []
         for name, stat in found.items():
