@@ -44,7 +44,7 @@ class Forecast:
         """Take note of a read, and say how far to fetch beyond it."""
         earlier, run.end = run.length, end
         run.length += end - offset
-        if end - offset >= LARGE_READ:
+        if end - offset >= LARGE_READ or end == self._size:
             return 0
         if earlier != offset:  # A run in the middle of a file must prove that it goes on.
             # Small requests all cost much the same. A run of columns, though, soon ends.
