@@ -26,9 +26,8 @@ class Blank(io.BytesIO):
 
     def __init__(self, size: int = 0) -> None:
         super().__init__(bytes(size))
-        # Faulting fresh memory in, 4 KiB at a time, would cost more than receiving the bytes.
         if size >= _WORTH_ADVICE:
-            _advise(self.getbuffer(), _MADV_HUGEPAGE)
+            in_huge_pages(self.getbuffer())
 
     def first(self, count: int) -> bytes:
         with contextlib.suppress(BufferError):  # Someone has kept a view, which costs a copy.
@@ -38,6 +37,12 @@ class Blank(io.BytesIO):
     # There is nothing to close, and trying would fail while a traceback holds a view. A method
     # written in Python would swallow a Ctrl-C that lands in it.
     __del__ = object.__init__
+
+
+def in_huge_pages(view: memoryview) -> memoryview:
+    """Faulting fresh memory in, 4 KiB at a time, would cost more than receiving the bytes."""
+    _advise(view, _MADV_HUGEPAGE)
+    return view
 
 
 def mapped_in(view: memoryview) -> memoryview:

@@ -3,6 +3,7 @@
 import os
 import threading
 
+from tffs.buffers import in_huge_pages
 from tffs.ops import FILE, Reader
 from tffs.plugins.objectstore.reading.blocks import Block, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
@@ -59,7 +60,7 @@ class ObjectReader(Reader):
         else:
             covered = min(blocks[-1].end, end)
         if covered < end:
-            self._download.fill(covered, buffer[covered - offset : end - offset])
+            self._download.fill(covered, in_huge_pages(buffer[covered - offset : end - offset]))
         for block in blocks:
             first, last = max(block.start, offset), min(block.end, end)
             target = buffer[first - offset : last - offset]
