@@ -86,6 +86,11 @@ class Task[R]:
         finally:
             del self
 
+    def ends_within(self, seconds: float) -> bool:
+        if not self.done and self._unfinished.acquire(timeout=seconds):
+            self._unfinished.release()
+        return self.done
+
     def result(self) -> R:
         try:
             self.wait()

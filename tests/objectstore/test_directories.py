@@ -2,6 +2,7 @@ import errno
 import threading
 import urllib.request
 import uuid
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
@@ -233,6 +234,17 @@ def test_listings_follow_every_page_and_stream(store, monkeypatch):
         assert len(requests) <= 2
         files = [entry for entry in (first, *entries) if not entry.is_dir]
     assert [(entry.uri, entry.size) for entry in files] == [(store / n, len(n)) for n in names]
+
+
+def test_a_listing_that_is_garbled_among_its_objects_is_an_error(s3):
+    fill(s3, "d/a", "d/b")
+
+    def garble(request, forward):
+        reply = forward(request)
+        return replace(reply, body=reply.body.replace(b"</Key>", b"</Kez>", 1))
+
+    with s3.watching(garble), pytest.raises(OSError, match="the listing is not valid XML"):
+        s3.fs.listdir(s3 / "d")
 
 
 def test_an_empty_page_is_not_the_end(gcs):

@@ -1,10 +1,12 @@
 """Guessing where pages start must never lose, repeat or reorder a name."""
 
 import random
+import threading
 from bisect import bisect_right
 from types import SimpleNamespace
 
 import pytest
+from support.stores import settle
 
 from tffs import parallel
 from tffs.ops import Stat
@@ -25,7 +27,7 @@ SHAPES = {
 class Server:
     """Pages of a list of names, since real servers take too long to fill."""
 
-    link = SimpleNamespace(is_distant=True)
+    link = SimpleNamespace(is_distant=True, under_way=())
 
     def __init__(self, names, heeds_after=True):
         self.names, self.heeds_after, self.calls = names, heeds_after, []
@@ -63,6 +65,42 @@ def test_evenly_spread_names_seldom_wait_for_a_token(shape, most):
 def test_a_server_with_an_order_of_its_own(heeds_after):
     server = Server(sorted(SHAPES["numbered"], key=lambda name: name[::-1]), heeds_after)
     assert server.listed() == server.names
+
+
+class Sleepy(Server):
+    """It does not answer the first request for its third page until it is woken."""
+
+    def __init__(self, under_way):
+        super().__init__(sorted(SHAPES["numbered"])[:4500])
+        self.link = SimpleNamespace(is_distant=False, under_way=under_way)
+        self.tokens, self.awake = [], threading.Event()
+
+    def list_page(self, prefix, *, shallow, token=None):
+        self.tokens.append(token)
+        if token == "2000" and self.tokens.count(token) == 1:
+            self.awake.wait(30)
+        return super().list_page(prefix, shallow=shallow, token=token)
+
+
+def test_a_late_page_is_asked_for_again():
+    server = Sleepy(under_way={"the late one"})
+    assert server.listed() == server.names
+    server.awake.set()
+    assert server.tokens.count("2000") == 2
+
+
+def test_a_page_that_our_own_requests_hold_up_is_waited_for():
+    server = Sleepy(under_way={"the late one", "another"})
+    threading.Timer(6 * paging.LEAST_PATIENCE, server.awake.set).start()
+    assert server.listed() == server.names
+    assert server.tokens.count("2000") == 1
+
+
+def test_whoever_stops_in_the_first_page_causes_no_guess():
+    server = Server(sorted(SHAPES["numbered"]))
+    next(paging.pages(server, Key("s3", "bucket", "d/"), shallow=False))
+    settle()
+    assert set(server.calls) == {None}
 
 
 @pytest.mark.parametrize("recursive", [True, False])

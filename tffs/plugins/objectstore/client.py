@@ -1,6 +1,7 @@
 """What an object store must offer: a few requests, with no idea of files or directories."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice, repeat
 from typing import Any, NamedTuple, Protocol
 
@@ -35,7 +36,8 @@ class Key(NamedTuple):
         return self.named(self.name + "/") if self.name else self
 
 
-class Page(NamedTuple):
+@dataclass
+class Page:
     names: list[str]
     stats: Iterable[Stat]
     """One for each name. They can be read once, and are made only then: few calls need them."""
@@ -47,7 +49,7 @@ class Page(NamedTuple):
         return zip(self.names, self.stats if detail else repeat(FILE), strict=False)
 
     def without_first(self, count: int) -> Page:
-        return self._replace(names=self.names[count:], stats=islice(self.stats, count, None))
+        return Page(self.names[count:], islice(self.stats, count, None), self.prefixes, self.token)
 
 
 class Limits(NamedTuple):

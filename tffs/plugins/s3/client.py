@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 from xml.sax.saxutils import escape
@@ -22,7 +23,7 @@ from tffs.plugins.objectstore.reading.download import extent
 from tffs.plugins.objectstore.retry import failure, retried
 from tffs.plugins.objectstore.transport.http import Body, Response, Sink
 from tffs.plugins.objectstore.transport.link import MIB
-from tffs.plugins.s3 import checksums, replies, wire
+from tffs.plugins.s3 import checksums, listings, replies, wire
 from tffs.plugins.s3.account import Account
 from tffs.plugins.s3.multipart import MultipartUpload, copy_source, guard_headers
 
@@ -88,12 +89,13 @@ class S3Client:
             "max-keys": str(limit),
         }
         query |= {name: value for name, value in optional.items() if value}
-        root = self._wire.send(wire.LIST, prefix, query)[1]
-        page = replies.page(root)
-        if not page.token and root.findtext("IsTruncated") != "false":
-            cause = "the listing is cut short, with no way to go on"
-            raise failure(Code.UNKNOWN, cause, prefix, self._account.endpoint)
-        return page
+        response, outline = self._wire.send(wire.LIST, prefix, query)
+        unusable = partial(failure, Code.UNKNOWN, key=prefix, url=self._account.endpoint)
+        is_truncated = outline.findtext("IsTruncated")
+        token = outline.findtext("NextContinuationToken") if is_truncated == "true" else None
+        if not token and is_truncated != "false":
+            raise unusable("the listing is cut short, with no way to go on")
+        return listings.LazyPage(response.body, token, unusable)
 
     def attributes(
         self,

@@ -1,4 +1,4 @@
-"""Reading what S3 answers: errors, listings, and an object's headers."""
+"""Reading what S3 answers: errors, XML, and an object's headers."""
 
 import contextlib
 import functools
@@ -10,13 +10,12 @@ from email.header import decode_header, make_header
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from tffs.errors import Code
 from tffs.ops import Stat
-from tffs.plugins.objectstore.client import Key, Page
+from tffs.plugins.objectstore.client import Key
 from tffs.plugins.objectstore.retry import Effect, code_of_status, effect_of_status, failure
 
 METADATA = "x-amz-meta-"
@@ -35,7 +34,6 @@ KEPT_HEADERS = {
 }
 """What an append keeps, with boto3's name for each."""
 _FIELDS = KEPT_HEADERS | {"x-amz-version-id": "VersionId", "x-amz-tagging-count": "TagCount"}
-_LISTED = ("Size", "LastModified", "ETag", "StorageClass")
 
 # Where the HTTP status alone would mislead.
 _ERRORS = {
@@ -81,33 +79,6 @@ def parse(body: bytes) -> Element:
         return ElementTree.fromstring(_NAMESPACE.sub(b"", body.lstrip(), 1))
     except ElementTree.ParseError:
         return Element("Error")
-
-
-def page(root: Element) -> Page:
-    """It keeps only texts: thousands of elements would keep the garbage collector busy."""
-
-    def column(items: list[Element], field: str, default: str | None = "") -> list[Any]:
-        return [item.findtext(field, default) for item in items]
-
-    objects = root.findall("Contents")
-    names, prefixes = column(objects, "Key"), column(root.findall("CommonPrefixes"), "Prefix")
-    if root.findtext("EncodingType") == "url":
-        names, prefixes = _unquoted(names), _unquoted(prefixes)
-    facts = (column(objects, field, None) for field in _LISTED)
-    is_truncated = root.findtext("IsTruncated") == "true"
-    token = root.findtext("NextContinuationToken") if is_truncated else None
-    return Page(names, map(_listed_stat, *facts, strict=True), prefixes, token)
-
-
-def _unquoted(names: list[str]) -> list[str]:
-    return [unquote_plus(name) if "%" in name or "+" in name else name for name in names]
-
-
-def _listed_stat(size: str, time: str, etag: str | None, storage_class: str | None) -> Stat:
-    modified = datetime.fromisoformat(time)
-    extra = {"ETag": etag, "LastModified": modified, "StorageClass": storage_class}
-    # HEAD tells only whole seconds, and an object must look the same either way.
-    return Stat(int(size), int(modified.timestamp()) * 10**9, False, False, etag, extra)
 
 
 def stat(headers: Mapping[str, str], size: int) -> Stat:

@@ -10,7 +10,7 @@ from tffs.plugins.objectstore.client import Key
 from tffs.plugins.objectstore.retry import network_failure
 from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Sink
 from tffs.plugins.objectstore.transport.pool import Pool
-from tffs.plugins.s3 import replies, signing
+from tffs.plugins.s3 import listings, replies, signing
 from tffs.plugins.s3.account import Account
 
 
@@ -74,7 +74,8 @@ class Wire:
             )
         except NetworkError as error:
             raise network_failure(error, key, url) from None
-        root = replies.parse(response.body) if response.body else _NO_XML
+        parse = listings.outline if operation is LIST else replies.parse
+        root = parse(response.body) if response.body else _NO_XML
         if response.status < 300 and _is_answer(operation, response, root):
             return response, root
         if may_redirect and self._finds_other_region(operation, key, route.region, response, root):
