@@ -125,6 +125,8 @@ class Ops(Protocol):
     """Names from `TRAITS`."""
     concurrency: int = 1
     """How many calls are worth making at once in bulk work."""
+    names_per_request: int = 0
+    """If a recursive `scan` streams one flat listing: how many names cost as much as a request."""
 
     # The ops of TF_FilesystemOps.
 

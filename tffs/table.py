@@ -25,6 +25,10 @@ class _Slots:
     def concurrency(self) -> int:
         return getattr(self.plugin, "concurrency", 1)  # A plugin may learn it as it goes.
 
+    @property
+    def names_per_request(self) -> int:
+        return getattr(self.plugin, "names_per_request", 0)
+
 
 def build(plugin: object, traits: Iterable[str] | None = None) -> Table:
     """The table of `plugin`. `traits` replaces what the plugin itself declares."""

@@ -150,6 +150,16 @@ def test_far_away_only_many_ranges_share_requests_across_wide_gaps(
     assert len(requests) == expected
 
 
+def test_far_away_the_more_ranges_there_are_the_less_each_is_split(store, far_away):
+    store.put("f", BIG)
+    spans = [(at, at + MIB) for at in range(0, 10 * MIB, 2 * MIB)]
+    with store.watching() as alone:
+        store.fs.read_ranges(store / "f", spans[1:2])
+    with store.watching() as together:
+        assert store.fs.read_ranges(store / "f", spans) == [BIG[a:b] for a, b in spans]
+    assert (len(alone), len(together)) == (3, 5)
+
+
 def test_ranges_may_overlap_repeat_pass_the_end_and_be_cut(store):
     store.put("f", data := BIG[: 3 * MIB])
     choose = random.Random(1)

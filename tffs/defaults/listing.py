@@ -3,10 +3,12 @@
 import errno
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 
 from tffs import parallel, patterns, uris
 from tffs.defaults.declare import FullOps, default
 from tffs.defaults.metadata import is_absence
+from tffs.defaults.survey import Survey
 from tffs.errors import Code, from_status
 from tffs.ops import DIRECTORY, FILE, Stat
 from tffs.patterns import ANY_DEPTH, Level
@@ -87,13 +89,19 @@ def search(
     if not levels:
         stat = stat_if_present(ops, start)
         return [] if stat is None else [(start, stat)]
-    found = [(start, DIRECTORY)]
+    folders = list(takewhile(lambda level: level is not ANY_DEPTH, levels[:-1]))
+    found, survey = [(start, DIRECTORY)], Survey(ops, start, folders, bool(detail))
     for depth, level in enumerate(levels):
         directories = [uri for uri, stat in found if stat.is_dir]
         is_last = level is ANY_DEPTH or depth == len(levels) - 1
         if level.is_literal and not is_last:  # The next listing shows whether it exists.
             found = [(_child(uri, level.prefix), DIRECTORY) for uri in directories]
             continue
+        if (tree := survey.instead_of(len(directories))) is not None:
+            base, fits, least = _child(start, ""), patterns.matcher(levels), len(folders)
+            found = [(base + n, stat) for n, stat in tree if n.count("/") >= least and fits(n)]
+            # One name can be both a file and a directory.
+            return list(dict(found).items()) if detail is None else found
         step = partial(_match_below, ops, levels[depth:], is_last and detail)
         batches = parallel.collect(step, directories, ops.concurrency)
         found = [match for batch in batches for match in batch]

@@ -8,6 +8,7 @@ from typing import Any
 from tffs import parallel, patterns, uris
 from tffs.defaults import listing
 from tffs.defaults.metadata import is_absence
+from tffs.defaults.survey import Survey
 from tffs.defaults.walking import Lookahead
 from tffs.errors import naming
 from tffs.fsspec.base import AnyPath, Base, refuse_versions
@@ -19,6 +20,7 @@ type Found = list[tuple[str, Stat]]
 
 _by_name = itemgetter(0)
 _ANY_NAME = Level("", bool)
+_DEEPEST = 512  # A key has at most 1,024 bytes.
 
 
 class Listing(Base):
@@ -123,16 +125,25 @@ class Listing(Base):
                 if is_absence(error):
                     return None
                 raise
-        level = found
-        for _ in range(1, maxdepth or 1):
+            if maxdepth and maxdepth > 1:
+                found = self._deepened(found, name, first, maxdepth, detail)
+        return [entry for entry in found if entry[0].startswith(base + prefix)] if slash else found
+
+    def _deepened(self, found: Found, top: str, prefix: str, maxdepth: int, detail: bool) -> Found:
+        """`found`, which is all in `top` that starts with `prefix`, and the levels below it."""
+        folders = [Level(prefix, bool), *[_ANY_NAME] * min(maxdepth - 2, _DEEPEST)]
+        level, survey = found, Survey(self._table, self._uri_prefix + top, folders, detail)
+        for _ in range(1, maxdepth):
             directories = [name for name, stat in level if is_real_directory(stat)]
             if not directories:
                 break
+            if (tree := survey.instead_of(len(directories))) is not None:
+                return [(_as_prefix(top) + n, stat) for n, stat in tree if n.count("/") < maxdepth]
             step = partial(self._entries, maxdepth=1, detail=detail)
             batches = parallel.collect(step, directories, self._table.concurrency)
             level = [entry for batch in batches for entry in batch or ()]
             found += level
-        return [entry for entry in found if entry[0].startswith(base + prefix)] if slash else found
+        return found
 
     def _tree(self, name: str, maxdepth: int | None, detail: bool, prefix: str = "") -> Found:
         """`name` and all below it."""

@@ -37,6 +37,7 @@ class Download:
     def __init__(self, client: Client, key: Key, stat: Stat | None = None) -> None:
         self._client, self.key, self._link = client, key, client.link
         self._pinned = {"stat": stat} if stat else {}
+        self._side_by_side = 1
         self.ranges = 0
         """How many have been asked for."""
 
@@ -46,7 +47,7 @@ class Download:
 
     def fill(self, offset: int, buffer: memoryview) -> int:
         """Fetch a range, as far as the object goes. Returns the count."""
-        step = self._link.step(len(buffer))
+        step = self._link.step(len(buffer), self._side_by_side)
         pieces = [(offset + at, buffer[at : at + step]) for at in range(0, len(buffer), step)]
         return sum(parallel.collect(lambda piece: self.fetch(*piece), pieces, CONNECTIONS))
 
@@ -129,7 +130,8 @@ class Download:
                 results[position] = b"".join(pieces)
 
         groups = coalesce(spans, self._link.piece, self._link.gap(len(spans)))
-        parallel.each(read_group, groups, min(len(groups), self._link.concurrency))
+        self._side_by_side = min(len(groups), self._link.concurrency)
+        parallel.each(read_group, groups, self._side_by_side)
         return results
 
     def _transfer(

@@ -60,12 +60,12 @@ class Link:
         """The least that is worth a connection of its own, where others could use that too."""
         return min(max(int(self._rate * _PIECE_SECONDS), 2 * MIB), _MAX_PIECE)
 
-    def step(self, size: int) -> int:
-        """The pieces in which to fetch a range that someone is waiting for."""
+    def step(self, size: int, ranges: int = 1) -> int:
+        """The pieces in which to fetch a range that someone is waiting for, or one of several."""
         count = -(-size // self.piece)
         if self.is_distant:
             # With n requests it takes transfer / n + cost * n, which is least at this n.
-            best = math.sqrt(size / max(self._rate, _CLOUD_RATE) / _COST_PER_REQUEST)
+            best = math.sqrt(size / max(self._rate, _CLOUD_RATE) / (_COST_PER_REQUEST * ranges))
             count = max(count, min(int(best), CONNECTIONS // max(len(self.under_way), 1)))
         return min(-(-size // min(count, CONNECTIONS)), _MAX_PIECE)
 
