@@ -8,13 +8,13 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
+from tffs.defaults.declare import FullOps
 from tffs.defaults.files import finishing
 from tffs.defaults.places import Place, refuse_overlap
 from tffs.errors import Code, from_errno, from_status, naming
 from tffs.ops import Progress, Stat
 
 CHUNK = 4 << 20
-_CROWD = 32
 _SMALL = 64 * 1024
 _MAX_NESTED_LINKS = 16
 
@@ -118,12 +118,16 @@ def copy_many(
         finally:
             _budget_to_charge.reset(token)
 
-    limits = {place.ops.concurrency for job in jobs for place in job[:2]}
-    limit = min(max(limits, default=1), len(jobs))
+    tables = {place.ops for job in jobs for place in job[:2]}
+    limit = min(max((ops.concurrency for ops in tables), default=1), len(jobs))
     total = sum(CHUNK if job.size is None else job.size for job in jobs)
-    # Plugins in between start threads of their own, which would stay tied to the core.
-    is_crowd = limit > _CROWD and all(each == 1 or each > _CROWD for each in limits)
-    parallel.each(run, jobs, limit, may_share_core=is_crowd and total < len(jobs) * _SMALL)
+    may_share_core = total < len(jobs) * _SMALL and not any(map(_may_start_threads, tables))
+    parallel.each(run, jobs, limit, may_share_core=may_share_core)
+
+
+def _may_start_threads(ops: FullOps) -> bool:
+    """They would stay tied to one core. Native and wrapped plugins have no `read_ranges`."""
+    return ops.concurrency > 1 and "read_ranges" not in ops.own
 
 
 def list_tree(place: Place) -> dict[str, Stat]:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from glob import has_magic
+from itertools import groupby
 from typing import Any
 
 from fsspec.compression import compr
@@ -210,8 +211,8 @@ class Content(Expanding):
             for _, start, end in zip(paths, *bounds, strict=True)
         ]
         positions: dict[str, list[int]] = {}
-        for position, path in enumerate(paths):
-            positions.setdefault(self._uri(path), []).append(position)
+        for path, same in groupby(range(len(paths)), paths.__getitem__):
+            positions.setdefault(self._uri(path), []).extend(same)
 
         def read(uri: str) -> list[bytes]:
             with naming(uri):
