@@ -4,7 +4,19 @@ import functools
 import io
 import random
 
-from benchmarks.workloads import MIB, Workload, column_reads, kib, many, mib, noise, same, workload
+from benchmarks.workloads import (
+    MIB,
+    Workload,
+    column_reads,
+    kib,
+    many,
+    mib,
+    names_are,
+    noise,
+    same,
+    tree,
+    workload,
+)
 
 HABITS = {}
 habit = functools.partial(workload, own_apis=False, table=HABITS)
@@ -50,6 +62,23 @@ def ranges_of_many(each, count):
         files,
         lambda got: same(got, expected),
     )
+
+
+@habit("{} ranges of {} from one file", (8, mib(3)))
+def long_ranges(count, size):
+    data, starts = noise(_SIZE), random.Random(1).sample(range(_SIZE - size), count)
+    ends = [start + size for start in starts]
+    return Workload(
+        lambda fs, d: fs.cat_ranges([f"{d}/f"] * count, starts, ends),
+        {"f": data},
+        lambda got: same(got, map(data.__getitem__, map(slice, starts, ends))),
+    )
+
+
+@habit("glob through {} folders of {} keys", (220, 2))
+def partitions(folders, each):
+    files = tree(folders, each)
+    return Workload(lambda fs, d: fs.glob(f"{d}/*/*/part-*"), files, names_are(files))
 
 
 @habit("exists, for {} missing files", (20,))
