@@ -71,7 +71,7 @@ def long_ranges(count, size):
     return Workload(
         lambda fs, d: fs.cat_ranges([f"{d}/f"] * count, starts, ends),
         {"f": data},
-        lambda got: same(got, map(data.__getitem__, map(slice, starts, ends))),
+        lambda got: same(got, (data[start : start + size] for start in starts)),
     )
 
 

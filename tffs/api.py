@@ -189,7 +189,7 @@ class Filesystem:
         if not (recursive or only_directories):
             return sorted(table.get_matching_paths(path))
         found = listing.search(table, *patterns.parse(path, recursive=recursive))
-        return sorted(uri for uri, stat in found if stat.is_dir or not only_directories)
+        return sorted({uri for uri, stat in found if stat.is_dir or not only_directories})
 
     @_naming_errors
     def mkdir(self, uri: AnyPath) -> None:

@@ -8,6 +8,7 @@ from support.relay import Reply
 
 from tffs import parallel
 from tffs.defaults import survey
+from tffs.patterns import ANY_DEPTH
 
 PARTS = ["*", "*", "**", "a", "b", "a*", "[ab]", "*.txt"]
 
@@ -36,9 +37,10 @@ def test_the_same_is_found_either_way(store, monkeypatch, odd_names):
         monkeypatch.setattr(survey, "MANY_DIRECTORIES", threshold)
         with store.watching() as requests:
             found = [
-                *(set(store.fs.glob(store / p, recursive=True)) for p in patterns),
-                *(set(store.fs.glob(store / p)) for p in patterns[:5]),
-                *(set(fs.glob(f"{store.bucket}/{p}", withdirs=False)) for p in patterns[5:10]),
+                *(store.fs.glob(store / p, recursive=True) for p in patterns),
+                *(store.fs.glob(store / p) for p in patterns[:5]),
+                *(fs.glob(f"{store.bucket}/{p}") for p in patterns[5:]),
+                *(fs.glob(f"{store.bucket}/{p}", withdirs=False) for p in patterns[5:10]),
                 *(fs.find(store.bucket, depth, withdirs=True) for depth in (2, 3)),
                 fs.find(store.bucket, 2, prefix="a"),
             ]
@@ -55,6 +57,27 @@ def test_many_small_directories_take_one_more_listing(s3):
     with s3.watching() as requests:
         assert s3.fs.glob(s3 / "day=*/*") == [s3 / name for name in names]
     assert [request.query["prefix"] for request in requests] == ["day=", "day="]
+
+
+def test_a_last_level_that_is_spelled_out_means_the_file_and_not_its_namesake(s3, eagerly):
+    fill(s3, ["a/x", "a/x/in", "b/x"])
+    fs, pattern = backend(s3), f"{s3.bucket}/*/x"
+    assert all("ContentType" in info for info in fs.glob(pattern, detail=True).values())
+    fs.rm(pattern, recursive=True)
+    assert s3.keys() == ["a/x/in"]
+
+
+def test_a_directory_does_not_hide_the_file_of_its_name(s3):
+    fill(s3, ["d/x", "d/x/in"])
+    fs, files = backend(s3), [f"{s3.bucket}/d/x", f"{s3.bucket}/d/x/in"]
+    assert fs.expand_path(f"{s3.bucket}/d", recursive=True, withdirs=False) == files
+    assert list(fs.cat(f"{s3.bucket}/d", recursive=True)) == files
+
+
+def test_buckets_are_not_surveyed(s3):
+    with s3.watching() as requests:
+        assert survey.Survey(s3.fs.table, "s3://", [ANY_DEPTH], False).instead_of(10**6) is None
+    assert requests == []
 
 
 def test_a_thick_tree_is_given_up_once(s3, eagerly, monkeypatch):

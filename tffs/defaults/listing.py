@@ -91,23 +91,24 @@ def search(
         return [] if stat is None else [(start, stat)]
     folders = list(takewhile(lambda level: level is not ANY_DEPTH, levels[:-1]))
     found, survey = [(start, DIRECTORY)], Survey(ops, start, folders, bool(detail))
+    may_survey = detail is None or not levels[-1].is_literal  # `stat` tells more than a listing.
     for depth, level in enumerate(levels):
         directories = [uri for uri, stat in found if stat.is_dir]
         is_last = level is ANY_DEPTH or depth == len(levels) - 1
         if level.is_literal and not is_last:  # The next listing shows whether it exists.
             found = [(_child(uri, level.prefix), DIRECTORY) for uri in directories]
             continue
-        if (tree := survey.instead_of(len(directories))) is not None:
+        if may_survey and (tree := survey.instead_of(len(directories))) is not None:
             base, fits, least = _child(start, ""), patterns.matcher(levels), len(folders)
             found = [(base + n, stat) for n, stat in tree if n.count("/") >= least and fits(n)]
-            # One name can be both a file and a directory.
-            return list(dict(found).items()) if detail is None else found
+            break
         step = partial(_match_below, ops, levels[depth:], is_last and detail)
         batches = parallel.collect(step, directories, ops.concurrency)
         found = [match for batch in batches for match in batch]
         if is_last:
             break
-    return found
+    # In a bucket, one name can be both a file and a directory.
+    return list(dict(found).items()) if detail is None and "flat_names" in ops.traits else found
 
 
 def stat_if_present(ops: FullOps, uri: str) -> Stat | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tffs import patterns
+from tffs import patterns, uris
 from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import is_absence
 from tffs.ops import Stat
@@ -26,6 +26,8 @@ class Survey:
     def instead_of(self, listings: int) -> list[tuple[str, Stat]] | None:
         """All that is in the tree, or None if it is better to make that many listings."""
         if self._is_spent or listings < MANY_DIRECTORIES or not self._ops.names_per_request:
+            return None
+        if not uris.split(self._uri)[1].strip("/"):  # No one listing spans buckets.
             return None
         self._is_spent = True
         try:

@@ -27,9 +27,9 @@ class Expanding(Listing):
         withdirs: bool = True,
         **kwargs: Any,
     ) -> list[str]:
-        found = self._expand(path, recursive, maxdepth, literal=assume_literal)
-        if names := sorted(found if withdirs else without_directories(found)):
-            return names
+        found = self._expand(path, recursive, maxdepth, literal=assume_literal, withdirs=withdirs)
+        if found:
+            return sorted(found)
         raise from_errno(errno.ENOENT, ", ".join(map(self._uri, _as_many(path))))
 
     def _expand(
@@ -40,17 +40,19 @@ class Expanding(Listing):
         *,
         literal: bool = False,
         enter_links: bool = True,
+        withdirs: bool = True,
     ) -> Expansion:
         """What fsspec's bulk calls mean by a path, a pattern or a list of them."""
         check_depth(maxdepth)
         paths = _as_many(path)
-        found: Expansion = {}
+        named: Expansion = {}
+        found: Found = []
         trees: list[tuple[str, int | None]] = []
         for each in paths:
             name = self._strip_protocol(each)
             matches = None if literal else self._matches(name, maxdepth, ends_in_slash(each))
             if matches is not None:
-                found.update(matches)
+                found += matches
                 if recursive and maxdepth != 1:
                     below = [name for name, stat in matches if is_real_directory(stat)]
                     tops = below if maxdepth else _outermost(below)
@@ -58,13 +60,13 @@ class Expanding(Listing):
             elif recursive and (enter_links or not self._is_link(name)):
                 trees.append((name, maxdepth))
             else:
-                found.setdefault(name, None)
+                named[name] = None
         limit = self._table.concurrency
         for tree in parallel.collect(lambda top: self._tree(*top, detail=True), trees, limit):
-            found.update(tree)
-        if not found:
+            found += tree
+        if not (found or named):
             raise from_errno(errno.ENOENT, ", ".join(map(self._uri, paths)))
-        return found
+        return named | {name: stat for name, stat in found if withdirs or not stat.is_dir}
 
     def _matches(self, name: str, maxdepth: int | None, only_directories: bool) -> Found | None:
         """None if `name` is no pattern. A file called `a[1]` is meant, rather than `a1`."""
@@ -155,10 +157,6 @@ class Expanding(Listing):
 
 def is_many(path: AnyPath) -> bool:
     return isinstance(path, list | tuple | set)
-
-
-def without_directories(found: Expansion) -> Expansion:
-    return {name: stat for name, stat in found.items() if not (stat and stat.is_dir)}
 
 
 def _as_many(path: AnyPath) -> Iterable[AnyPath]:

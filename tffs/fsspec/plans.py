@@ -7,7 +7,7 @@ from fsspec.utils import other_paths
 
 from tffs import uris
 from tffs.fsspec.base import AnyPath
-from tffs.fsspec.expanding import Expanding, is_many, without_directories
+from tffs.fsspec.expanding import Expanding, is_many
 from tffs.fsspec.listing import ends_in_slash
 from tffs.ops import Stat
 
@@ -56,10 +56,9 @@ class Request(NamedTuple):
                     raise ValueError(f"{source!r} is both a source and a target")
 
     def _expanded(self) -> list[Pair]:
-        found = self.source_fs._expand(self.source, self.recursive, self.maxdepth)
-        is_list = is_many(self.source)
-        if not is_list and (not self.recursive or self.maxdepth is not None):
-            found = without_directories(found)
+        is_whole = is_many(self.source) or (self.recursive and self.maxdepth is None)
+        expand = self.source_fs._expand
+        found = expand(self.source, self.recursive, self.maxdepth, withdirs=is_whole)
         if not (names := sorted(found)):
             return []
         for name, stat in found.items():
