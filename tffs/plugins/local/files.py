@@ -55,7 +55,7 @@ def read_slice(path: str, start: int, end: int | None) -> bytes:
     """`content[start:end]`, usually with one read."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        stop = os.fstat(descriptor).st_size if end is None else end
+        stop = _likely_size(descriptor) if end is None else end
         if 0 <= start < stop <= _ONE_READ:
             data = os.pread(descriptor, stop - start, start)
             if len(data) == stop - start:
@@ -71,6 +71,14 @@ def read_slice(path: str, start: int, end: int | None) -> bytes:
         raise
     finally:
         os.close(descriptor)
+
+
+def _likely_size(descriptor: int) -> int:
+    """Quicker than `fstat`, whose result takes longer to build than the call."""
+    try:
+        return os.lseek(descriptor, 0, os.SEEK_END)
+    except OSError:  # A pipe, or a file in /proc.
+        return 0
 
 
 class LocalWriter(Writer):
