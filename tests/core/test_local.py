@@ -81,7 +81,7 @@ def test_a_copy_keeps_a_secret_secret_and_an_old_targets_mode_and_links(tmp_path
 
 def test_a_small_read_is_one_system_read(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(b"small")
-    calls = [spy(monkeypatch, name) for name in ("open", "fstat", "pread", "close", "preadv")]
+    calls = [spy(monkeypatch, name) for name in ("open", "lseek", "pread", "close", "preadv")]
     assert tffs.read_bytes(tmp_path / "f") == b"small"
     assert list(map(len, calls)) == [1, 1, 1, 1, 0]
 
