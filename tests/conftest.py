@@ -24,13 +24,16 @@ def minio_endpoint():
 
 
 @pytest.fixture(scope="session")
+def moto_endpoint():
+    with servers.moto() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def s3_endpoint(request):
     """moto, or MinIO if TFFS_TEST_S3=minio."""
-    if os.environ.get("TFFS_TEST_S3") == "minio":
-        yield request.getfixturevalue("minio_endpoint")
-    else:
-        with servers.moto() as url:
-            yield url
+    is_minio = os.environ.get("TFFS_TEST_S3") == "minio"
+    return request.getfixturevalue("minio_endpoint" if is_minio else "moto_endpoint")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import random
 import fsspec
 import pytest
 from support.relay import Reply
+from support.stores import s3_store
 
 from tffs import parallel
 from tffs.defaults import survey
@@ -19,6 +20,13 @@ def fill(store, names):
 
 def backend(store):
     return fsspec.filesystem(f"tffs+{store.scheme}", **store.options)
+
+
+@pytest.fixture
+def s3(moto_endpoint):
+    """Unlike S3, MinIO cannot hold `a//b`, or list below a name that is also a file."""
+    with s3_store(moto_endpoint) as store:
+        yield store
 
 
 @pytest.fixture
