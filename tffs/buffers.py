@@ -26,12 +26,14 @@ class Blank(io.BytesIO):
 
     def __init__(self, size: int = 0) -> None:
         super().__init__(bytes(size))
+        self._size = size
         if size >= _WORTH_ADVICE:
             in_huge_pages(self.getbuffer())
 
     def first(self, count: int) -> bytes:
-        with contextlib.suppress(BufferError):  # Someone has kept a view, which costs a copy.
-            self.truncate(count)
+        if count < self._size:
+            with contextlib.suppress(BufferError):  # Someone has kept a view, which costs a copy.
+                self.truncate(count)
         return self.getvalue()[:count]
 
     # There is nothing to close, and trying would fail while a traceback holds a view. A method

@@ -58,9 +58,9 @@ def waits(monkeypatch):
     """The offsets of the reads that had not been fetched ahead."""
     offsets, fill = [], Download.fill
 
-    def noting(download, offset, buffer):
+    def noting(download, offset, *rest, **options):
         offsets.append(offset)
-        return fill(download, offset, buffer)
+        return fill(download, offset, *rest, **options)
 
     monkeypatch.setattr(Download, "fill", noting)
     return offsets

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -19,7 +19,7 @@ from tffs.plugins.objectstore.retry import (
     failure,
     network_failure,
 )
-from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Sink
+from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Stream
 from tffs.plugins.objectstore.transport.pool import Pool
 
 type Query = Mapping[str, object]
@@ -37,7 +37,7 @@ class Wire:
         query: Query | None = None,
         headers: Mapping[str, str] | None = None,
         body: Body | None = None,
-        stream: Callable[[Response], Sink] | None = None,
+        stream: Stream | None = None,
         patience: float = 1,
     ) -> Response:
         """Make one attempt. `key` names the request in errors."""

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tffs.errors import Code, code_of, from_errno, with_undeleted
-from tffs.ops import DIRECTORY, PROFILES, Span, Stat
+from tffs.ops import DIRECTORY, PROFILES, Reader, Span, Stat
 from tffs.plugins.objectstore import bulk, keys, listing
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.lookup import Lookup
 from tffs.plugins.objectstore.reading.download import at_one_version
 from tffs.plugins.objectstore.reading.opening import Opener
-from tffs.plugins.objectstore.reading.reader import ObjectReader
 from tffs.plugins.objectstore.reading.whole import WholeReads
 from tffs.plugins.objectstore.writing.writer import ObjectWriter
 
@@ -38,7 +37,7 @@ class ObjectStore:
 
     # Files
 
-    def new_random_access_file(self, uri: str) -> ObjectReader:
+    def new_random_access_file(self, uri: str) -> Reader:
         key = keys.of_file(uri)
         with self._lookup.noticing_directory(key):
             return self._opener.open(key)

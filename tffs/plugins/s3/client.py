@@ -105,6 +105,8 @@ class S3Client:
         **parameters: Any,
     ) -> Attributes:
         """`parameters` are those of boto3's put_object."""
+        if not (content_type or metadata or acl or parameters):
+            return {}
         content_type = parameters.pop("ContentType", content_type)
         metadata = parameters.pop("Metadata", metadata)
         check_attributes(content_type, metadata)

@@ -1,14 +1,14 @@
 """One signed request to the right region, with its reply checked."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from tffs.plugins.objectstore.client import Key
 from tffs.plugins.objectstore.retry import network_failure
-from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Sink
+from tffs.plugins.objectstore.transport.http import Body, NetworkError, Response, Stream
 from tffs.plugins.objectstore.transport.pool import Pool
 from tffs.plugins.s3 import listings, replies, signing
 from tffs.plugins.s3.account import Account
@@ -23,6 +23,7 @@ class Operation(NamedTuple):
     """Whether a good reply has an ETag header."""
     patience: float = 1
     """How many read timeouts the server may work for in silence."""
+    is_on_bucket: bool = False
 
 
 GET = Operation("GetObject", "GET", has_etag=True)
@@ -30,13 +31,13 @@ HEAD = Operation("HeadObject", "HEAD", has_etag=True)
 PUT = Operation("PutObject", "PUT", has_etag=True)
 COPY = Operation("CopyObject", "PUT", "CopyObjectResult", patience=15)
 DELETE = Operation("DeleteObject", "DELETE")
-DELETE_MANY = Operation("DeleteObjects", "POST", "DeleteResult", patience=3)
-LIST = Operation("ListObjectsV2", "GET", "ListBucketResult", patience=3)
+DELETE_MANY = Operation("DeleteObjects", "POST", "DeleteResult", patience=3, is_on_bucket=True)
+LIST = Operation("ListObjectsV2", "GET", "ListBucketResult", patience=3, is_on_bucket=True)
 START = Operation("CreateMultipartUpload", "POST", "InitiateMultipartUploadResult")
 PART = Operation("UploadPart", "PUT", has_etag=True)
 PART_COPY = Operation("UploadPartCopy", "PUT", "CopyPartResult", patience=15)
 FINISH = Operation("CompleteMultipartUpload", "POST", "CompleteMultipartUploadResult", patience=15)
-HEAD_BUCKET = Operation("HeadBucket", "HEAD")
+HEAD_BUCKET = Operation("HeadBucket", "HEAD", is_on_bucket=True)
 ABORT = Operation("AbortMultipartUpload", "DELETE")
 
 _NO_XML = Element("")
@@ -53,13 +54,15 @@ class Wire:
         query: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         body: Body | None = None,
-        stream: Callable[[Response], Sink] | None = None,
+        stream: Stream | None = None,
         may_redirect: bool = True,
     ) -> tuple[Response, Element]:
         """Make one attempt. For an operation on a bucket, `key` only names it in errors."""
         route = self.account.route(key)
-        is_on_bucket = operation in (LIST, DELETE_MANY, HEAD_BUCKET)
-        path = route.path.rstrip("/") or "/" if is_on_bucket else route.path + quote(key.name)
+        if operation.is_on_bucket:
+            path = route.path.rstrip("/") or "/"
+        else:
+            path = route.path + quote(key.name)
         text = "&".join([f"{n}={quote(query[n], safe='')}" for n in sorted(query)]) if query else ""
         fields = {**self.account.headers(operation.name), **(headers or {}), "host": route.host}
         if not self.account.is_anonymous:

@@ -37,7 +37,6 @@ class Download:
     def __init__(self, client: Client, key: Key, stat: Stat | None = None) -> None:
         self._client, self.key, self._link = client, key, client.link
         self._pinned = {"stat": stat} if stat else {}
-        self._side_by_side = 1
         self.ranges = 0
         """How many have been asked for."""
 
@@ -45,9 +44,9 @@ class Download:
     def stat(self) -> Stat | None:
         return self._pinned.get("stat")
 
-    def fill(self, offset: int, buffer: memoryview) -> int:
-        """Fetch a range, as far as the object goes. Returns the count."""
-        step = self._link.step(len(buffer), self._side_by_side)
+    def fill(self, offset: int, buffer: memoryview, one_of: int = 1) -> int:
+        """Fetch a range, `one_of` so many at once, as far as the object goes. Returns the count."""
+        step = self._link.step(len(buffer), one_of)
         pieces = [(offset + at, buffer[at : at + step]) for at in range(0, len(buffer), step)]
         return sum(parallel.collect(lambda piece: self.fetch(*piece), pieces, CONNECTIONS))
 
@@ -62,7 +61,9 @@ class Download:
                 lambda size, start, end: mapped_in(buffer[: end - start]),
             )
 
-    def read(self, start: int, end: int | None, on_arrival: Sink | None = None) -> bytes:
+    def read(
+        self, start: int, end: int | None, on_arrival: Sink | None = None, *, one_of: int = 1
+    ) -> bytes:
         """`content[start:end]`. The first reply tells the size, and the rest starts right then.
 
         `on_arrival` is shown that reply's bytes so far, each time that more come.
@@ -72,10 +73,10 @@ class Download:
         piece = self._link.piece
         if start < -piece:
             size = self._pin(self._client.stat(self.key)).size
-            return self.read(*slice(start, end).indices(size)[:2])
+            return self.read(*slice(start, end).indices(size)[:2], one_of=one_of)
         if start > 0 and end is not None and 0 < end - start <= TRUSTED:
-            return self._read_known(start, end)
-        holder = Blank()
+            return self._read_known(start, end, one_of)
+        holder: Blank | None = None
         rest: list[parallel.Task[int]] = []
         wanted = slice(start, end)
         length = 0
@@ -86,7 +87,7 @@ class Download:
             holder = Blank(max(length, last - first))
             buffer = holder.getbuffer()
             if length > last - first:
-                rest.append(parallel.Task(self.fill, last, buffer[last - first :]))
+                rest.append(parallel.Task(self.fill, last, buffer[last - first :], one_of))
             return mapped_in(buffer[: last - first])
 
         stop = start + piece if end is None or end < 0 else min(end, start + piece)
@@ -97,7 +98,7 @@ class Download:
         except BaseException:
             parallel.cancel(rest)
             raise
-        return holder.first(length)
+        return holder.first(length) if holder else b""
 
     def read_about(self, likely: int) -> bytes:
         """The whole object, which is thought to have at most `likely` bytes."""
@@ -109,9 +110,9 @@ class Download:
 
         return filled(self.stat.size, complete) if self.stat and self.stat.size > likely else head
 
-    def _read_known(self, start: int, end: int) -> bytes:
+    def _read_known(self, start: int, end: int, one_of: int = 1) -> bytes:
         """Whoever names a range in the middle knows the object, so all pieces start at once."""
-        data = filled(end - start, partial(self.fill, start))
+        data = filled(end - start, partial(self.fill, start, one_of=one_of))
         size = self.stat.size if self.stat else 0
         if len(data) != max(min(end, size) - start, 0):  # A shorter version refused a piece.
             raise self._changed()
@@ -119,19 +120,19 @@ class Download:
 
     def read_spans(self, spans: Sequence[Span]) -> list[bytes]:
         results = [b""] * len(spans)
+        groups = coalesce(spans, self._link.piece, self._link.gap(len(spans)))
+        at_once = min(len(groups), self._link.concurrency)
 
         def read_group(group: list[Wanted] | int) -> None:
             if isinstance(group, int):
-                results[group] = self.read(*spans[group])
+                results[group] = self.read(*spans[group], one_of=at_once)
                 return
             sieve = Sieve(group)
             self._transfer(sieve.start, sieve.end, lambda size, start, end: sieve)
             for position, pieces in sieve.pieces.items():
                 results[position] = b"".join(pieces)
 
-        groups = coalesce(spans, self._link.piece, self._link.gap(len(spans)))
-        self._side_by_side = min(len(groups), self._link.concurrency)
-        parallel.each(read_group, groups, self._side_by_side)
+        parallel.each(read_group, groups, at_once)
         return results
 
     def _transfer(

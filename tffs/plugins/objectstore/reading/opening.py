@@ -2,13 +2,13 @@
 
 import contextlib
 
-from tffs.ops import FILE
+from tffs.ops import FILE, Reader
 from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.reading.blocks import TAIL, Block, Head, Tail, fetched_in_steps
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import SMALL_FILE
 from tffs.plugins.objectstore.reading.parquet import footer_length
-from tffs.plugins.objectstore.reading.reader import ObjectReader
+from tffs.plugins.objectstore.reading.reader import ObjectReader, SmallObject
 from tffs.plugins.objectstore.transport.link import MIB
 
 FIRST_BLOCK = MIB
@@ -25,10 +25,12 @@ class Opener:
         self._last: Download | None = None
         self._parquet_tail = TAIL
 
-    def open(self, key: Key) -> ObjectReader:
+    def open(self, key: Key) -> Reader:
         download, link = Download(self._client, key), self._link
         if not link.is_latency_bound:
             data = download.read(0, FIRST_BLOCK)
+            if len(data) < FIRST_BLOCK:
+                return SmallObject(data)
             return ObjectReader(download, link, Block(0, len(data), data))
         if key.name.endswith(_PARQUET):
             return self._open_parquet(download)

@@ -16,6 +16,24 @@ from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB, Link
 MAX_BLOCK = 8 * MIB
 
 
+class SmallObject(Reader):
+    """One that came whole when it was opened, so there is nothing to plan."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = memoryview(content)
+
+    def size(self) -> int:
+        return len(self._content)
+
+    def read(self, offset: int, buffer: memoryview) -> int:
+        piece = self._content[offset : offset + len(buffer)]
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def cleanup(self) -> None:
+        self._content = memoryview(b"")
+
+
 class ObjectReader(Reader):
     _columns: Columns | None
     _tail: Tail | None

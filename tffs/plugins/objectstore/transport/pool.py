@@ -6,18 +6,12 @@ import time
 import urllib.request
 import weakref
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import pycurl
 
-from tffs.plugins.objectstore.transport.http import (
-    ANY_BYTES,
-    Body,
-    Connection,
-    Response,
-    Settings,
-    Sink,
-)
+from tffs.plugins.objectstore.transport.connection import Connection
+from tffs.plugins.objectstore.transport.http import ANY_BYTES, Body, Response, Settings, Stream
 from tffs.plugins.objectstore.transport.link import Link
 
 _MAX_IDLE = 128
@@ -40,10 +34,9 @@ class Pool:
         url: str,
         headers: Mapping[str, str],
         body: Body | None = None,
-        stream: Callable[[Response], Sink] | None = None,
+        stream: Stream | None = None,
         patience: float = 1,
     ) -> Response:
-        """`stream` is asked where a successful reply's body goes, once its headers are in."""
         connection = self._take_idle() or Connection(self.settings)
         curl = connection.curl
         curl.setopt(pycurl.URL, url)
@@ -57,7 +50,7 @@ class Pool:
         start, wait = time.monotonic(), self.settings.read_timeout * patience
         try:
             self.link.under_way.add(connection)
-            response = connection.exchange(method, body, stream, wait)
+            response = connection.send(method, body, stream, wait)
         finally:
             self.link.under_way.discard(connection)
         connection.idle_since = time.monotonic()

@@ -4,7 +4,6 @@ libcurl gives up the GIL around each line of a reply's head. Threads that did so
 would spend more on handing it over than on their requests. A turn guards no data.
 """
 
-import contextlib
 import threading
 from time import monotonic
 
@@ -15,7 +14,6 @@ _SLOW_TURN = 0.02
 _PAUSE = 1.0
 """Two slow turns in a row mean that other code wants the GIL, and a second queue only hurts."""
 
-_UNLESS_TAKEN_OVER = contextlib.suppress(RuntimeError)
 _turn = threading.Lock()
 _paused_until = 0.0
 _was_slow = False
@@ -35,5 +33,7 @@ def end(began: float) -> None:
     if is_slow and _was_slow:
         _paused_until = monotonic() + _PAUSE
     _was_slow = is_slow
-    with _UNLESS_TAKEN_OVER:
+    try:
         _turn.release()
+    except RuntimeError:  # It was taken over, and has ended.
+        return

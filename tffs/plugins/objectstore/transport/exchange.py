@@ -1,0 +1,96 @@
+"""The bytes of a request and its reply, as libcurl's callbacks take and give them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import pycurl
+
+from tffs.plugins.objectstore.transport.http import ANY_BYTES, Body, Response, Sink, Stream
+
+_LONG_REPLY = 256 * 1024
+
+
+class Exchange:
+    """One serves all the requests of a handle, since to set callbacks for each would cost more."""
+
+    failure: BaseException | None
+    _head: Response | None
+    _sink: Sink | None
+    _stream: Stream | None
+    _on_long_reply: Callable[[], None] | None
+
+    def __init__(self) -> None:
+        self.lines: list[bytes] = []
+        self.unsent: list[memoryview] = []
+        """The chunks of the body, last to first."""
+        self._chunks: list[bytes] = []
+        self._is_sent = False
+        self.end()
+
+    def begin(self, body: Body, stream: Stream | None, on_long_reply: Callable[[], None]) -> None:
+        self.unsent += filter(None, reversed(body))
+        self._stream, self._on_long_reply, self._is_sent = stream, on_long_reply, False
+
+    def end(self) -> None:
+        """The handle keeps this object, which must keep neither buffers nor the handle."""
+        self.failure = self._head = self._sink = self._stream = self._on_long_reply = None
+        del self.lines[:], self.unsent[:], self._chunks[:]
+
+    def send_once(self, *addresses: object) -> int:
+        """curl resends in silence if a kept connection dies.
+
+        A change that may have been made twice must be known as such, so that is left to our retry.
+        """
+        was_sent, self._is_sent = self._is_sent, True
+        return int(pycurl.PREREQFUNC_ABORT if was_sent else pycurl.PREREQFUNC_OK)
+
+    def read(self, limit: int) -> memoryview | bytes:
+        if not self.unsent:
+            return b""
+        chunk = self.unsent.pop()
+        if len(chunk) <= limit:
+            return chunk
+        self.unsent.append(chunk[limit:])
+        return chunk[:limit]
+
+    def write(self, data: memoryview) -> int | None:
+        try:
+            if self._head is None:
+                length = int(self._take_head().headers.get("content-length", 0))
+                if length > _LONG_REPLY and self._on_long_reply:
+                    self._on_long_reply()
+            if self._sink is None:
+                self._chunks.append(bytes(data))
+            else:
+                self._sink(data)
+        except BaseException as error:  # pycurl would print it and carry on.
+            self.failure = error
+            return -1
+        return None
+
+    def response(self) -> Response:
+        head = self._head or self._take_head()
+        return Response(head.status, head.headers, b"".join(self._chunks)) if self._chunks else head
+
+    def _take_head(self) -> Response:
+        self._head = head = _parse_head(self.lines)
+        if self._stream and head.status < 300:
+            self._sink = self._stream(head)
+        return head
+
+
+def _parse_head(lines: list[bytes]) -> Response:
+    """The last block of headers. Interim replies, or a proxy's, may come before it."""
+    fields = dict(map(_parse_field, lines[1:-1]))
+    if "" in fields:
+        starts = [index for index, line in enumerate(lines) if line.startswith(b"HTTP/")]
+        if starts[-1]:
+            return _parse_head(lines[starts[-1] :])
+    return Response(int(lines[0][9:12]), fields)
+
+
+@lru_cache(maxsize=64)  # Most lines are the same in every reply.
+def _parse_field(line: bytes) -> tuple[str, str]:
+    """A blank line has the name ""."""
+    name, _, value = line.decode(errors=ANY_BYTES).partition(":")
+    return name.lower().strip(), value.strip(" \t\r\n")
