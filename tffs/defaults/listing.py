@@ -127,13 +127,14 @@ def _match_below(
     level, base, uri = levels[0], _child(directory, ""), directory or "."
     if level.is_literal:
         return search(ops, base + level.prefix, ())
-    recursive = level is ANY_DEPTH
+    recursive, prefix = level is ANY_DEPTH, level.prefix
     fits = patterns.matcher(levels) if recursive else level.matches
     try:
-        if recursive or ("scan" in ops.own and (level.prefix or detail is not None)):
-            entries = ops.scan(uri, recursive=recursive, prefix=level.prefix, detail=bool(detail))
+        if recursive or _is_scan_quicker(ops, prefix, detail):
+            entries = ops.scan(uri, recursive=recursive, prefix=prefix, detail=bool(detail))
             return [(base + name, stat) for name, stat in entries if fits(name)]
-        names = list(filter(fits, ops.get_children(uri)))  # No name is described before it fits.
+        # No name is described before it fits.
+        names = [name for name in ops.get_children(uri) if name.startswith(prefix) and fits(name)]
         if detail is None:
             return [(base + name, FILE) for name in names]
         return [(base + name, stat) for name, stat in _described(ops, uri, names)]
@@ -141,6 +142,12 @@ def _match_below(
         if is_absence(error):
             return []
         raise
+
+
+def _is_scan_quicker(ops: FullOps, prefix: str, detail: bool | None) -> bool:
+    """Bare names are the quickest, unless a prefix can spare the store some of its work."""
+    may_narrow = prefix != "" and ("flat_names" in ops.traits or "get_children" not in ops.own)
+    return "scan" in ops.own and (may_narrow or detail is not None)
 
 
 def _child(directory: str, name: str) -> str:

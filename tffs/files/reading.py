@@ -19,6 +19,8 @@ _OS_BUFFER = 16 * 1024
 
 
 class ReadFile(io.BufferedReader):
+    __slots__ = ("_reader", "_table")  # To fill the dict that io objects have takes longer.
+
     def __init__(self, table: Table, uri: str) -> None:
         self._table = table
         reader = table.new_random_access_file(uri)

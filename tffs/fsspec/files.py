@@ -29,6 +29,8 @@ class _Located(io.IOBase):
 
 
 class InputFile(SharedFile, _Located):
+    __slots__ = ("fs", "path")
+
     @cached_property
     def details(self) -> Info:
         return self.fs.info(self.path)

@@ -14,6 +14,8 @@ from tffs.table import Table
 class SharedFile(ReadFile):
     """Once a seek has met another thread's call, a read starts where its own thread sought."""
 
+    __slots__ = ("_in_use", "_is_shared", "_mover", "_sought")
+
     def __init__(self, table: Table, uri: str) -> None:
         super().__init__(table, uri)
         self._in_use = threading.Lock()
