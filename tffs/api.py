@@ -188,8 +188,9 @@ class Filesystem:
         only_directories = _ends_in_slash(pattern)
         if not (recursive or only_directories):
             return sorted(table.get_matching_paths(path))
-        found = listing.search(table, *patterns.parse(path, recursive=recursive))
-        return sorted({uri for uri, stat in found if stat.is_dir or not only_directories})
+        start, levels = patterns.parse(path, recursive=recursive)
+        found = listing.search(table, start, levels, False if only_directories else None)
+        return sorted([uri for uri, stat in found if stat.is_dir or not only_directories])
 
     @_naming_errors
     def mkdir(self, uri: AnyPath) -> None:

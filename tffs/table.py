@@ -40,6 +40,7 @@ def build(plugin: object, traits: Iterable[str] | None = None) -> Table:
         raise PluginError(f"unknown traits {unknown}; the traits are {', '.join(TRAITS)}")
     table = cast(Table, _Slots())
     table.plugin, table.own, table.traits = plugin, own, declared
+    table.may_share_core = getattr(plugin, "may_share_core", False)
     for name in OP_NAMES:
         if name in own:
             op = getattr(plugin, name)

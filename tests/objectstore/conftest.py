@@ -24,8 +24,11 @@ def minio(minio_endpoint):
 
 
 @pytest.fixture
-def gcs(gcs_endpoint):
+def gcs(gcs_endpoint, monkeypatch):
+    """It writes in parts, as the real one would, though it is near."""
     with gcs_store(gcs_endpoint) as store:
+        client = store.fs.table.plugin.client
+        monkeypatch.setattr(client, "limits", client.limits._replace(max_near_put=0))
         yield store
 
 

@@ -3,6 +3,7 @@ import threading
 import urllib.request
 import uuid
 from dataclasses import replace
+from functools import partial
 from urllib.parse import unquote
 
 import pytest
@@ -11,6 +12,8 @@ from support.stores import MIB, noise
 
 import tffs
 from tffs.defaults import walking
+from tffs.plugins.objectstore import keys
+from tffs.plugins.s3 import listings
 
 ODD = ["#a", "a b", "a+b", "a%20b", "a?b=c&d", "[1].txt", "é☃", "<&>'\"", " a ", "a\\b", "*", "~"]
 
@@ -236,15 +239,28 @@ def test_listings_follow_every_page_and_stream(store, monkeypatch):
     assert [(entry.uri, entry.size) for entry in files] == [(store / n, len(n)) for n in names]
 
 
-def test_a_listing_that_is_garbled_among_its_objects_is_an_error(s3):
+def garble(request, forward):
+    reply = forward(request)
+    return replace(reply, body=reply.body.replace(b"</Key>", b"</Kez>", 1))
+
+
+def test_a_short_listing_that_is_garbled_is_asked_for_again(s3):
     fill(s3, "d/a", "d/b")
+    hooks = iter([garble, lambda request, forward: forward(request)])
+    with s3.watching(lambda *exchange: next(hooks)(*exchange)):
+        assert s3.fs.listdir(s3 / "d") == ["a", "b"]
 
-    def garble(request, forward):
-        reply = forward(request)
-        return replace(reply, body=reply.body.replace(b"</Key>", b"</Kez>", 1))
 
-    with s3.watching(garble), pytest.raises(OSError, match="the listing is not valid XML"):
-        s3.fs.listdir(s3 / "d")
+def test_a_page_that_is_parsed_late_is_whole_or_an_error(s3, monkeypatch):
+    monkeypatch.setattr(listings, "_LONG", 0)
+    fill(s3, "d/a", "d/b", "d/c")
+    fetch = partial(s3.fs.table.plugin.client.list_page, keys.parse(s3 / "d/"), shallow=True)
+    page = fetch(limit=2)
+    assert (page.names, fetch(token=page.token).names) == (["d/a", "d/b"], ["d/c"])
+    with s3.watching(garble):
+        page = fetch(limit=2)
+    with pytest.raises(OSError, match="the listing is not valid XML"):
+        page.objects()
 
 
 def test_an_empty_page_is_not_the_end(gcs):

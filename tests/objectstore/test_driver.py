@@ -8,7 +8,12 @@ import threading
 import time
 import weakref
 
-from tffs import scheduling
+import pytest
+
+from tffs import scheduling, table, transfer
+from tffs.defaults.places import Place
+from tffs.plugins.local import LocalPlugin
+from tffs.plugins.memory import MemoryPlugin
 from tffs.plugins.objectstore import keys
 from tffs.plugins.objectstore.transport import turns
 from tffs.plugins.objectstore.transport.http import Settings
@@ -51,6 +56,43 @@ def test_only_a_short_reply_is_received_within_a_turn_and_on_the_shared_core(sto
 
     assert while_receiving("bytes=0-") == {(False, len(os.sched_getaffinity(0)))}
     assert while_receiving("bytes=0-99") == {(True, 1)}
+
+
+@pytest.mark.parametrize(("plugin", "is_tied"), [(LocalPlugin, True), (MemoryPlugin, False)])
+def test_a_copy_shares_a_core_only_with_a_plugin_that_allows_it(store, tmp_path, plugin, is_tied):
+    store.fs.write_many({store / f"d/{i}": b"small" for i in range(24)})
+    target, cores = table.build(plugin()), set()
+    create = target.new_atomic_file
+    target.new_atomic_file = lambda uri: cores.add(len(os.sched_getaffinity(0))) or create(uri)
+    transfer.copy_tree(Place(store.fs.table, store / "d"), Place(target, str(tmp_path)))
+    assert min(cores) == (1 if is_tied else len(os.sched_getaffinity(0)))
+
+
+def test_nothing_of_one_reply_shows_in_the_next_on_its_connection():
+    replies = [
+        b"HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n"
+        b"HTTP/1.1 200 OK\r\nA: 1\r\nContent-Length: 3\r\n\r\none",
+        b"HTTP/1.1 404 No\nContent-Length: 3\n\ntwo",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    ]
+
+    def serve():
+        with listener.accept()[0] as client:
+            for reply in replies:
+                client.recv(4096)
+                client.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        url, pool = f"http://127.0.0.1:{listener.getsockname()[1]}", Pool(Settings())
+        streamed = bytearray()
+        got = [pool.send("GET", url, {}, stream=lambda _: streamed.extend) for _ in replies]
+    assert streamed == b"one"
+    assert got == [
+        (200, {"a": "1", "content-length": "3"}, b""),
+        (404, {"content-length": "3"}, b"two"),
+        (200, {"transfer-encoding": "chunked"}, b""),
+    ]
 
 
 def test_an_upload_that_drains_slowly_is_no_stall():

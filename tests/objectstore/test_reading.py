@@ -16,6 +16,7 @@ from support.stores import MIB, fetched, noise, settle
 from tffs import Code, parallel
 from tffs.plugins.objectstore import background, retry
 from tffs.plugins.objectstore.reading import opening, reader
+from tffs.plugins.objectstore.reading.blocks import Block
 from tffs.plugins.objectstore.reading.download import extent
 from tffs.plugins.objectstore.reading.forecast import FIRST_RECORD, Forecast
 from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
@@ -64,6 +65,13 @@ def test_a_stream_is_read_ahead_in_few_requests(store, step):
         assert b"".join(iter(lambda: file.read(step), b"")) == BIG
     assert len(requests) <= 20
     assert fetched(requests) == len(BIG)
+
+
+def test_a_read_to_the_end_goes_straight_into_its_result(store, monkeypatch):
+    store.put("f", BIG)
+    monkeypatch.setattr(Block, "fetched", lambda *_, **__: pytest.fail("a block means a copy"))
+    with store.fs.open(store / "f", "rb") as file:
+        assert file.read() == BIG
 
 
 def test_nearby_a_stream_from_the_middle_soon_takes_large_blocks(store, monkeypatch):

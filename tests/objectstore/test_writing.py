@@ -10,6 +10,8 @@ from support.relay import Reply
 from support.stores import MIB, noise
 
 from tffs import Code
+from tffs.plugins.gcs.client import GcsClient
+from tffs.plugins.objectstore.transport.link import Link
 from tffs.plugins.objectstore.writing.assembly import part_size
 from tffs.plugins.s3.client import LIMITS
 
@@ -95,6 +97,27 @@ def test_more_parts_than_one_compose_takes(gcs, monkeypatch):
     )
     gcs.fs.write_bytes(gcs / "f", BIG[:7001])
     assert gcs.contents() == {"f": BIG[:7001]}
+
+
+@pytest.mark.parametrize(
+    ("is_distant", "pieces", "is_whole"),
+    [
+        (False, [BIG], True),
+        (True, [BIG], False),
+        (False, [bytearray(BIG)], False),
+        (False, [BIG, b"more"], False),
+    ],
+    ids=["near", "distant", "mutable", "with more to come"],
+)
+def test_an_emulator_is_spared_composing_what_is_written_at_once(
+    gcs, monkeypatch, is_distant, pieces, is_whole
+):
+    monkeypatch.setattr(gcs.fs.table.plugin.client, "limits", GcsClient.limits)
+    monkeypatch.setattr(Link, "is_distant", is_distant)
+    with gcs.watching() as requests, gcs.fs.open(gcs / "f", "wb") as file:
+        file.writelines(pieces)
+    assert (len(requests) == 1) == is_whole
+    assert gcs.contents() == {"f": b"".join(pieces)}
 
 
 def test_an_append_whose_parts_are_larger_than_a_single_put(gcs, monkeypatch):

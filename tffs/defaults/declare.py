@@ -10,6 +10,8 @@ class FullOps(Ops, Protocol):
     """What a default sees: every op, and which of them are the plugin's own."""
 
     own: frozenset[str]
+    may_share_core: bool
+    """Whether the plugin says that it starts no threads, which would stay tied to that core."""
 
 
 class Default(NamedTuple):

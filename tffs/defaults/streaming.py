@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
-from tffs.defaults.declare import FullOps
 from tffs.defaults.files import finishing
 from tffs.defaults.places import Place, refuse_overlap
 from tffs.errors import Code, from_errno, from_status, naming
@@ -121,13 +120,8 @@ def copy_many(
     tables = {place.ops for job in jobs for place in job[:2]}
     limit = min(max((ops.concurrency for ops in tables), default=1), len(jobs))
     total = sum(CHUNK if job.size is None else job.size for job in jobs)
-    may_share_core = total < len(jobs) * _SMALL and not any(map(_may_start_threads, tables))
+    may_share_core = total < len(jobs) * _SMALL and all(ops.may_share_core for ops in tables)
     parallel.each(run, jobs, limit, may_share_core=may_share_core)
-
-
-def _may_start_threads(ops: FullOps) -> bool:
-    """They would stay tied to one core. Native and wrapped plugins have no `read_ranges`."""
-    return ops.concurrency > 1 and "read_ranges" not in ops.own
 
 
 def list_tree(place: Place) -> dict[str, Stat]:

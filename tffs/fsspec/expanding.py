@@ -30,7 +30,10 @@ class Expanding(Listing):
         found = self._expand(path, recursive, maxdepth, literal=assume_literal, withdirs=withdirs)
         if found:
             return sorted(found)
-        raise from_errno(errno.ENOENT, ", ".join(map(self._uri, _as_many(path))))
+        raise self._nothing_at(path)
+
+    def _nothing_at(self, path: AnyPath) -> OSError:
+        return from_errno(errno.ENOENT, ", ".join(map(self._uri, _as_many(path))))
 
     def _expand(
         self,
@@ -44,11 +47,10 @@ class Expanding(Listing):
     ) -> Expansion:
         """What fsspec's bulk calls mean by a path, a pattern or a list of them."""
         check_depth(maxdepth)
-        paths = _as_many(path)
         named: Expansion = {}
         found: Found = []
         trees: list[tuple[str, int | None]] = []
-        for each in paths:
+        for each in _as_many(path):
             name = self._strip_protocol(each)
             matches = None if literal else self._matches(name, maxdepth, ends_in_slash(each))
             if matches is not None:
@@ -65,7 +67,7 @@ class Expanding(Listing):
         for tree in parallel.collect(lambda top: self._tree(*top, detail=True), trees, limit):
             found += tree
         if not (found or named):
-            raise from_errno(errno.ENOENT, ", ".join(map(self._uri, paths)))
+            raise self._nothing_at(path)
         return named | {name: stat for name, stat in found if withdirs or not stat.is_dir}
 
     def _matches(self, name: str, maxdepth: int | None, only_directories: bool) -> Found | None:

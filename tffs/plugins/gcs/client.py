@@ -54,6 +54,7 @@ class GcsClient:
         max_copy=None,
         delete_batch=100,
         delete_tells_absence=True,
+        max_near_put=256 * MIB,  # That is an emulator, which composes by copying.
     )
 
     def __init__(self, account: Account) -> None:

@@ -19,6 +19,8 @@ def local_path(uri: str) -> str:
 
 
 class LocalPlugin:
+    may_share_core = True
+
     def translate_name(self, uri: str) -> str:
         return os.path.realpath(local_path(uri))
 

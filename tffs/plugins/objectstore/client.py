@@ -64,6 +64,8 @@ class Limits(NamedTuple):
     max_copy: int | None
     delete_batch: int
     delete_tells_absence: bool = False
+    max_near_put: int = 0
+    """On a near store, `max_put` for bytes that are written at once and need no copy."""
 
 
 class Part(NamedTuple):

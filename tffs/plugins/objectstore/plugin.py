@@ -21,6 +21,7 @@ MAX_SIGNED_SECONDS = 7 * 24 * 3600
 class ObjectStore:
     traits = PROFILES["object-store"]
     names_per_request = 8
+    may_share_core = True
 
     def __init__(self, client: Client) -> None:
         self.client = client

@@ -95,7 +95,7 @@ class S3Client:
         token = outline.findtext("NextContinuationToken") if is_truncated == "true" else None
         if not token and is_truncated != "false":
             raise unusable("the listing is cut short, with no way to go on")
-        return listings.LazyPage(response.body, token, unusable)
+        return listings.page(outline, response.body, token, unusable)
 
     def attributes(
         self,

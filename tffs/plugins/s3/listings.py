@@ -12,18 +12,29 @@ from tffs.plugins.objectstore.client import Page
 from tffs.plugins.s3 import replies
 
 _LISTED = ("Size", "LastModified", "ETag", "StorageClass")
+_LONG = 16 * 1024
+_LEFT_OUT = "ContentsLeftOut"
+
+type Failure = Callable[[str], OSError]
 
 
 def outline(body: bytes) -> Element:
-    """The reply without its objects, whose parsing takes nearly as long as a request."""
+    """The reply, but for objects whose parsing would keep the next page waiting."""
     first, last = body.find(b"<Contents>"), body.rfind(end := b"</Contents>")
-    return replies.parse(body[:first] + body[last + len(end) :] if 0 < first < last else body)
+    if 0 < first < last - _LONG and b"<IsTruncated>true" in (rest := body[:first] + body[last:]):
+        return replies.parse(rest.replace(end, b"<%b/>" % _LEFT_OUT.encode(), 1))
+    return replies.parse(body)
 
 
-class LazyPage(Page):
+def page(outline: Element, body: bytes, token: str | None, failure: Failure) -> Page:
+    is_whole = outline.find(_LEFT_OUT) is None
+    return _page(outline, token) if is_whole else _LazyPage(body, token, failure)
+
+
+class _LazyPage(Page):
     """All but the token is parsed when it is first used."""
 
-    def __init__(self, body: bytes, token: str | None, failure: Callable[[str], OSError]) -> None:
+    def __init__(self, body: bytes, token: str | None, failure: Failure) -> None:
         self._body, self.token, self._failure = body, token, failure
 
     def __getattr__(self, name: str) -> Any:

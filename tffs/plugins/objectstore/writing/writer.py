@@ -68,6 +68,9 @@ class ObjectWriter(Writer):
         self._require_usable()
         unsent, limits = self._unsent, self._client.limits
         try:
+            if limits.max_put < len(data) <= limits.max_near_put and self._may_go_whole(data):
+                self._size = len(data)
+                return unsent.add(data)
             for start in range(0, len(data), limits.min_part):
                 unsent.add(piece := data[start : start + limits.min_part])
                 self._size += len(piece)
@@ -105,6 +108,9 @@ class ObjectWriter(Writer):
         self._release()
         while self._releases:
             self._releases.popleft().result()
+
+    def _may_go_whole(self, data: memoryview) -> bool:
+        return not self._size and type(data.obj) is bytes and not self._client.link.is_distant
 
     def _publish_changes(self) -> list[memoryview] | None:
         """Returns the last bytes that were sent, or None if nothing had changed."""
