@@ -129,8 +129,8 @@ class Download:
                 return
             sieve = Sieve(group)
             self._transfer(sieve.start, sieve.end, lambda size, start, end: sieve)
-            for position, pieces in sieve.pieces.items():
-                results[position] = b"".join(pieces)
+            for position, data in sieve.finish().items():
+                results[position] = data
 
         parallel.each(read_group, groups, at_once)
         return results

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tffs.buffers import Blank
 from tffs.ops import Span
 
 
@@ -42,14 +43,29 @@ class Sieve:
 
     def __init__(self, group: list[Wanted]) -> None:
         self.start, self.end = group[0].start, max(wanted.end for wanted in group)
-        self.pieces: dict[int, list[bytes]] = {wanted.position: [] for wanted in group}
+        self.kept: dict[int, bytes] = {}
+        """By position. A range that the object's end cuts short comes with `finish`."""
         self._waiting = group[::-1]
-        self._begun: list[Wanted] = []
+        self._begun: dict[Wanted, Blank] = {}
 
     def __setitem__(self, where: slice, data: memoryview) -> None:
         first, last = self.start + where.start, self.start + where.stop
         while self._waiting and self._waiting[-1].start < last:
-            self._begun.append(self._waiting.pop())
-        for start, end, position in self._begun:
-            self.pieces[position].append(bytes(data[max(start - first, 0) : end - first]))
-        self._begun = [wanted for wanted in self._begun if wanted.end > last]
+            start, end, position = wanted = self._waiting.pop()
+            if end <= last:
+                self.kept[position] = bytes(data[start - first : end - first])
+            else:
+                self._begun[wanted] = Blank(end - start)
+        for wanted, blank in list(self._begun.items()):
+            blank.write(data[max(wanted.start - first, 0) : wanted.end - first])
+            if wanted.end <= last:
+                self._keep(wanted)
+
+    def finish(self) -> dict[int, bytes]:
+        for wanted in list(self._begun):
+            self._keep(wanted)
+        return self.kept
+
+    def _keep(self, wanted: Wanted) -> None:
+        blank = self._begun.pop(wanted)
+        self.kept[wanted.position] = blank.first(blank.tell())
