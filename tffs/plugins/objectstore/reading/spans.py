@@ -43,8 +43,7 @@ class Sieve:
 
     def __init__(self, group: list[Wanted]) -> None:
         self.start, self.end = group[0].start, max(wanted.end for wanted in group)
-        self.kept: dict[int, bytes] = {}
-        """By position. A range that the object's end cuts short comes with `finish`."""
+        self._kept: dict[int, bytes] = {}
         self._waiting = group[::-1]
         self._begun: dict[Wanted, Blank] = {}
 
@@ -52,8 +51,8 @@ class Sieve:
         first, last = self.start + where.start, self.start + where.stop
         while self._waiting and self._waiting[-1].start < last:
             start, end, position = wanted = self._waiting.pop()
-            if end <= last:
-                self.kept[position] = bytes(data[start - first : end - first])
+            if end <= last:  # Most are small, and come in one piece.
+                self._kept[position] = bytes(data[start - first : end - first])
             else:
                 self._begun[wanted] = Blank(end - start)
         for wanted, blank in list(self._begun.items()):
@@ -62,10 +61,11 @@ class Sieve:
                 self._keep(wanted)
 
     def finish(self) -> dict[int, bytes]:
+        """The bytes by position, also of ranges that the object's end has cut short."""
         for wanted in list(self._begun):
             self._keep(wanted)
-        return self.kept
+        return self._kept
 
     def _keep(self, wanted: Wanted) -> None:
         blank = self._begun.pop(wanted)
-        self.kept[wanted.position] = blank.first(blank.tell())
+        self._kept[wanted.position] = blank.first(blank.tell())
