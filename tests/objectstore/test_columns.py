@@ -12,7 +12,6 @@ from support.relay import Reply
 from support.stores import MIB, fetched, noise, settle
 
 from tffs.plugins.objectstore.reading import columns, forecast, parquet, scan
-from tffs.plugins.objectstore.reading.blocks import TAIL
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.opening import FIRST_BLOCK
@@ -226,17 +225,19 @@ def test_a_small_file_comes_whole_when_it_is_opened_again_after_its_footer(store
     assert len(requests) == 2
 
 
-def test_a_file_that_fits_in_the_head_is_not_kept_waiting_by_it(store):
+def test_a_file_that_fits_in_the_head_needs_no_other_request_to_succeed(store):
+    """So one that is overwritten often can always be read."""
     store.put("f.parquet", data := stored(numbers(12, 9000), use_dictionary=False))
-    assert len(data) < FIRST_BLOCK
-    with store.fs.open(store / "f.parquet", "rb") as file:
-        blocks = file._reader._reader._plan(len(data) - 100, len(data))
-        assert [(block.start, block.end) for block in blocks] == [(len(data) - TAIL, len(data))]
+
+    def only_the_head(request, forward):
+        is_head = request.headers["range"] == f"bytes=0-{FIRST_BLOCK - 1}"
+        return forward(request) if is_head else Reply(403)
+
+    with store.watching(only_the_head):
+        for _ in range(2):
+            with store.fs.open(store / "f.parquet", "rb") as file:
+                assert (file.read_at(len(data) - 8, 8), file.read()) == (data[-8:], data)
         settle()
-    with store.watching() as requests, store.fs.open(store / "f.parquet", "rb") as file:
-        assert file.read() == data
-    ranges = [request for request in requests if "=-" not in request.headers["range"]]
-    assert (len(ranges), fetched(ranges)) == (3, len(data))
 
 
 @pytest.mark.parametrize(("content", "second"), [(SMALL, "g"), (DATA, "f")], ids=["other", "large"])

@@ -114,8 +114,7 @@ class Tail(Block):
         self._version: str | None = None
 
     def of(self, stat: Stat) -> Tail:
-        self.start, self.end = max(stat.size - self._size, 0), stat.size
-        self._version = stat.version
+        self.start, self.end, self._version = stat.size - self._size, stat.size, stat.version
         return self
 
     def view(self, until: int | None = None) -> memoryview | None:

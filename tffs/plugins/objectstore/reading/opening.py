@@ -45,7 +45,7 @@ class Opener:
         with contextlib.ExitStack() as unless_taken:
             for block in rest:
                 unless_taken.callback(block.drop)
-            head = Head(download, rest[0].start if rest else FIRST_BLOCK)
+            head = Head(download, FIRST_BLOCK)
             reader = ObjectReader(download, self._link, head, tail, is_parquet=True)
             if rest and reader.size() == likely_size:
                 reader.take_rest(rest)
@@ -58,11 +58,10 @@ class Opener:
         return (last.stat or FILE).size if last and (last.key, last.ranges) == (key, 1) else 0
 
     def _start_rest(self, download: Download, size: int) -> list[Block]:
-        """All but the first piece of a file that the first read of a column would fetch whole."""
-        if not 0 < size <= min(self._link.round_trip, SMALL_FILE):
+        """All after the head, of a file that the first read of a column would fetch whole."""
+        if not FIRST_BLOCK < size <= min(self._link.round_trip, SMALL_FILE):
             return []
-        step = self._link.step(size)
-        return fetched_in_steps(download, min(step, FIRST_BLOCK), size, step)
+        return fetched_in_steps(download, FIRST_BLOCK, size, self._link.step(size - FIRST_BLOCK))
 
     def _note_footer(self, tail: bytes) -> None:
         """The files of a dataset have footers of much the same size."""

@@ -14,7 +14,6 @@ from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK, Run, Run
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB, Link
 
 MAX_BLOCK = 8 * MIB
-_HEAD_IS_SOON_OVER = MIB // 4
 
 
 class SmallObject(Reader):
@@ -51,9 +50,8 @@ class ObjectReader(Reader):
         stat = download.stat or FILE
         self._size = stat.size
         self._reset(head)
-        if tail and self._size > min(head.end, _HEAD_IS_SOON_OVER):
-            self._tail = tail.of(stat)
         if link.is_distant and self._size > head.end:
+            self._tail = tail and tail.of(stat)
             footer = Footer(download, head, self._tail if is_parquet else None, self._size)
             self._columns = Columns(download, link, footer, self._size)
 
