@@ -48,9 +48,8 @@ class Exchange:
         if not self.unsent:
             return b""
         chunk = self.unsent.pop()
-        if len(chunk) <= limit:
-            return chunk
-        self.unsent.append(chunk[limit:])
+        if len(chunk) > limit:
+            self.unsent.append(chunk[limit:])
         return chunk[:limit]
 
     def write(self, data: memoryview) -> int | None:
@@ -81,16 +80,13 @@ class Exchange:
 
 def _parse_head(lines: list[bytes]) -> Response:
     """The last block of headers. Interim replies, or a proxy's, may come before it."""
-    fields = dict(map(_parse_field, lines[1:-1]))
-    if "" in fields:
-        starts = [index for index, line in enumerate(lines) if line.startswith(b"HTTP/")]
-        if starts[-1]:
-            return _parse_head(lines[starts[-1] :])
-    return Response(int(lines[0][9:12]), fields)
+    start = len(lines) - 1
+    while not lines[start].startswith(b"HTTP/"):
+        start -= 1
+    return Response(int(lines[start][9:12]), dict(map(_parse_field, lines[start + 1 : -1])))
 
 
 @lru_cache(maxsize=64)  # Most lines are the same in every reply.
 def _parse_field(line: bytes) -> tuple[str, str]:
-    """A blank line has the name ""."""
     name, _, value = line.decode(errors=ANY_BYTES).partition(":")
-    return name.lower().strip(), value.strip(" \t\r\n")
+    return name.lower(), value.strip(" \t\r\n")
