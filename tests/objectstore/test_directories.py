@@ -249,6 +249,8 @@ def test_a_short_listing_that_is_garbled_is_asked_for_again(s3):
     hooks = iter([garble, lambda request, forward: forward(request)])
     with s3.watching(lambda *exchange: next(hooks)(*exchange)):
         assert s3.fs.listdir(s3 / "d") == ["a", "b"]
+    with s3.watching(garble), pytest.raises(OSError, match="not S3's answer to ListObjectsV2"):
+        s3.fs.listdir(s3 / "d")
 
 
 def test_a_page_that_is_parsed_late_is_whole_or_an_error(s3, monkeypatch):

@@ -13,21 +13,21 @@ from tffs.plugins.s3 import replies
 
 _LISTED = ("Size", "LastModified", "ETag", "StorageClass")
 _LONG = 16 * 1024
-_LEFT_OUT = "ContentsLeftOut"
+_START, _END = b"<Contents>", b"</Contents>"
 
 type Failure = Callable[[str], OSError]
 
 
 def outline(body: bytes) -> Element:
     """The reply, but for objects whose parsing would keep the next page waiting."""
-    first, last = body.find(b"<Contents>"), body.rfind(end := b"</Contents>")
+    first, last = body.find(_START), body.rfind(_END) + len(_END)
     if 0 < first < last - _LONG and b"<IsTruncated>true" in (rest := body[:first] + body[last:]):
-        return replies.parse(rest.replace(end, b"<%b/>" % _LEFT_OUT.encode(), 1))
+        return replies.parse(rest)
     return replies.parse(body)
 
 
 def page(outline: Element, body: bytes, token: str | None, failure: Failure) -> Page:
-    is_whole = outline.find(_LEFT_OUT) is None
+    is_whole = outline.find("Contents") is not None or _START not in body
     return _page(outline, token) if is_whole else _LazyPage(body, token, failure)
 
 

@@ -1,7 +1,7 @@
 """One signed request to the right region, with its reply checked."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
@@ -24,6 +24,7 @@ class Operation(NamedTuple):
     patience: float = 1
     """How many read timeouts the server may work for in silence."""
     is_on_bucket: bool = False
+    parse: Callable[[bytes], Element] = replies.parse
 
 
 GET = Operation("GetObject", "GET", has_etag=True)
@@ -32,7 +33,14 @@ PUT = Operation("PutObject", "PUT", has_etag=True)
 COPY = Operation("CopyObject", "PUT", "CopyObjectResult", patience=15)
 DELETE = Operation("DeleteObject", "DELETE")
 DELETE_MANY = Operation("DeleteObjects", "POST", "DeleteResult", patience=3, is_on_bucket=True)
-LIST = Operation("ListObjectsV2", "GET", "ListBucketResult", patience=3, is_on_bucket=True)
+LIST = Operation(
+    "ListObjectsV2",
+    "GET",
+    "ListBucketResult",
+    patience=3,
+    is_on_bucket=True,
+    parse=listings.outline,
+)
 START = Operation("CreateMultipartUpload", "POST", "InitiateMultipartUploadResult")
 PART = Operation("UploadPart", "PUT", has_etag=True)
 PART_COPY = Operation("UploadPartCopy", "PUT", "CopyPartResult", patience=15)
@@ -77,8 +85,7 @@ class Wire:
             )
         except NetworkError as error:
             raise network_failure(error, key, url) from None
-        parse = listings.outline if operation is LIST else replies.parse
-        root = parse(response.body) if response.body else _NO_XML
+        root = operation.parse(response.body) if response.body else _NO_XML
         if response.status < 300 and _is_answer(operation, response, root):
             return response, root
         if may_redirect and self._finds_other_region(operation, key, route.region, response, root):
