@@ -166,7 +166,7 @@ class Filesystem:
         """Like `os.walk`, top down, but errors are raised. Edit the directory list to prune."""
         table, top = self.locate(uri)
         pending = [top]
-        ahead = Lookahead(table, lambda directory: dict(table.scan(directory, detail=False)))
+        ahead = Lookahead(table, lambda directory: list(table.scan(directory, detail=False)))
         while pending:
             directory = pending.pop()
             try:
@@ -176,9 +176,9 @@ class Filesystem:
                     continue
                 labelled(error, directory)
                 raise
-            subdirectories = sorted(name for name, stat in entries.items() if stat.is_dir)
-            yield directory, subdirectories, sorted(entries.keys() - subdirectories)
-            links = {name for name, stat in entries.items() if stat.is_link}
+            subdirectories = sorted({name for name, stat in entries if stat.is_dir})
+            yield directory, subdirectories, sorted({n for n, stat in entries if not stat.is_dir})
+            links = {name for name, stat in entries if stat.is_link}
             pending += [uris.join(directory, n) for n in reversed(subdirectories) if n not in links]
 
     @_naming_errors

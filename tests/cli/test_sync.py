@@ -82,6 +82,15 @@ def test_a_file_and_a_directory_trade_places(cli, root):
     assert survey(root) == survey("src")
 
 
+def test_a_file_and_a_directory_of_one_name_are_both_kept_in_step(cli, gs):
+    plant(f"{gs}/src", {"a": "file", "a/b": "inside"})
+    cli("sync", f"{gs}/src", f"{gs}/copy")
+    plant(f"{gs}/src", {"a/b": "changed"})
+    assert changes(cli, "--delete", f"{gs}/src", f"{gs}/copy") == [f"copy {gs}/copy/a/b"]
+    assert survey(f"{gs}/copy") == {"a": "file", "a/b": "changed"}
+    assert "both a file and a directory" in cli("sync", f"{gs}/src", "local", code=1).stderr
+
+
 def test_nothing_is_deleted_if_listing_the_source_fails(cli, disk):
     class Flaky(LocalPlugin):
         def scan(self, uri, **options):

@@ -48,7 +48,7 @@ def sync(source: str, target: str, delete: bool, dry_run: bool, **flags: bool) -
         _refuse_overlap(old, new)
         if delete and not flags["no_preserve_root"] and _is_everything(new):
             raise root_refusal(target)
-        wanted = _list_source(old)
+        wanted = _list_source(old, new)
         with attempt(target):
             held = _list_target(new, wanted)
             if held.in_the_way and not delete:
@@ -80,11 +80,11 @@ def _is_everything(place: Place) -> bool:
     return not uris.split(place.uri)[1].strip("/") or place.ops.translate_name(place.uri) == "/"
 
 
-def _list_source(source: Place) -> Tree:
+def _list_source(source: Place, target: Place) -> Tree:
     # Some plugins list a missing directory as an empty one, and --delete would then match that.
     if not source.ops.is_directory(source.uri):
         raise from_errno(errno.ENOTDIR, source.uri, "use cp for one file")
-    return streaming.list_tree(source)
+    return streaming.list_tree(source, target)
 
 
 def _list_target(target: Place, wanted: Tree) -> Holdings:
@@ -92,6 +92,7 @@ def _list_target(target: Place, wanted: Tree) -> Holdings:
     if not held.exists and exists(*target):
         raise from_errno(errno.ENOTDIR, target.uri)
     pending = [("", target.uri)] if held.exists else []
+    parents = set(map(_parent, wanted))
     for link, directory in pending:
         for relative, stat in target.ops.scan(directory, recursive=True):
             name = link + relative
@@ -99,6 +100,8 @@ def _list_target(target: Place, wanted: Tree) -> Holdings:
                 held.shared[name] = stat
                 if stat.is_dir and stat.is_link:
                     pending.append((f"{name}/", uris.join(target.uri, name)))
+            elif stat.is_dir and name in parents:  # The source has both it and a file of its name.
+                continue
             elif not link:  # Files are written through a link, but never deleted through one.
                 blocks = name in wanted or _parent(name) in held.in_the_way
                 (held.in_the_way if blocks else held.extra)[name] = stat
@@ -112,7 +115,7 @@ def _with_parents(part: Tree, whole: Tree) -> Tree:
     for name in reversed(whole):
         if name in names:
             names.add(_parent(name))
-    return {name: stat for name, stat in whole.items() if name in names}
+    return {n: stat for n, stat in whole.items() if n in (names if stat.is_dir else part)}
 
 
 def _copy(source: Place, target: Place, tree: Tree) -> None:

@@ -29,7 +29,7 @@ def move_file_by_copy(source: Place, target: Place, progress: Progress | None = 
 def move_tree_by_copy(source: Place, target: Place, progress: Progress | None = None) -> None:
     refuse_occupied(target)
     tree = streaming.copy_tree_by_file(source, target, progress)
-    _require_unchanged(source, streaming.list_tree(source) == tree)
+    _require_unchanged(source, streaming.list_tree(source, target) == tree)
     source.ops.delete_recursively(source.uri)
     if not tree:  # An empty target may have been the source by another name.
         streaming.prepare_tree(source, target, tree)

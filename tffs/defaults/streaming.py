@@ -5,10 +5,12 @@ import errno
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
 from tffs.defaults.files import finishing
+from tffs.defaults.namesakes import one_for_each_name
 from tffs.defaults.places import Place, refuse_overlap
 from tffs.errors import Code, from_errno, from_status, naming
 from tffs.ops import Progress, Stat
@@ -124,9 +126,10 @@ def copy_many(
     parallel.each(run, jobs, limit, may_share_core=may_share_core)
 
 
-def list_tree(place: Place) -> dict[str, Stat]:
-    """All below a directory, parents first. Links are followed: a copy holds their content."""
-    return dict(_follow(place, "", _MAX_NESTED_LINKS))
+def list_tree(source: Place, target: Place) -> dict[str, Stat]:
+    """What a copy takes from below a directory, parents first. Links are followed."""
+    entries = _follow(source, "", _MAX_NESTED_LINKS)
+    return one_for_each_name(entries, partial(uris.join, source.uri), target.ops)
 
 
 def _follow(place: Place, base: str, links_left: int) -> Iterator[tuple[str, Stat]]:
@@ -164,6 +167,6 @@ def copy_tree_by_file(
     source: Place, target: Place, progress: Progress | None = None
 ) -> dict[str, Stat]:
     refuse_overlap(source, target)
-    tree = list_tree(source)
+    tree = list_tree(source, target)
     copy_many(prepare_tree(source, target, tree), progress)
     return tree

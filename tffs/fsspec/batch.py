@@ -100,7 +100,7 @@ class Batch:
             refuse_overlap(source, target)
             if source.ops is target.ops and not (self._callback or self._new_writer):
                 return source.ops.copy_tree(source.uri, target.uri)
-            jobs = streaming.prepare_tree(source, target, streaming.list_tree(source))
+            jobs = streaming.prepare_tree(source, target, streaming.list_tree(source, target))
         self._copy_all(jobs, self._copy_counting_files)
 
     def _make_directories(self, directories: list[str], files: list[str]) -> None:

@@ -17,7 +17,7 @@ from tffs.defaults.places import Place
 from tffs.errors import labelled, naming
 from tffs.files.writing import TextWriteFile
 from tffs.fsspec.base import AnyPath, make_with_parents, refuse_versions
-from tffs.fsspec.expanding import Expanding, is_many
+from tffs.fsspec.expanding import Expanding, is_many, names_in
 from tffs.fsspec.files import CompressedOutput, InputFile, OutputFile
 from tffs.fsspec.transactions import HeldWriter, ThreadState, Transaction
 from tffs.ops import Bytes, Writer
@@ -180,7 +180,8 @@ class Content(Expanding):
             return self.cat_file(only, **kwargs)
         if only is None and not path:
             return {}
-        names = sorted(self._expand(path, recursive, kwargs.pop("maxdepth", None), withdirs=False))
+        maxdepth = kwargs.pop("maxdepth", None)
+        names = names_in(self._expand(path, recursive, maxdepth, withdirs=False))
         if names == [only]:
             return self.cat_file(only, **kwargs)
         read = partial(_attempt, on_error, partial(self.cat_file, **kwargs))

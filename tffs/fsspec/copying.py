@@ -63,7 +63,7 @@ class Copying(Content):
         for tree in trees:
             self._delete_tree(tree)
         kept = trees | {pair.target for pair in pairs}
-        self._delete({pair.source: pair.stat for pair in pairs if pair.source not in kept})
+        self._delete([(pair.source, pair.stat) for pair in pairs if pair.source not in kept])
 
     def get_file(
         self,

@@ -13,8 +13,8 @@ from tffs.fsspec.base import AnyPath
 from tffs.fsspec.listing import Found, Listing, check_depth, ends_in_slash, is_real_directory
 from tffs.ops import Stat
 
-type Expansion = dict[str, Stat | None]
-"""Names, each with its `Stat` if that came at no cost."""
+type Expansion = list[tuple[str, Stat | None]]
+"""Names, each with its `Stat` if that came at no cost. A bucket may have one name of both kinds."""
 
 
 class Expanding(Listing):
@@ -29,7 +29,7 @@ class Expanding(Listing):
     ) -> list[str]:
         found = self._expand(path, recursive, maxdepth, literal=assume_literal, withdirs=withdirs)
         if found:
-            return sorted(found)
+            return names_in(found)
         raise self._nothing_at(path)
 
     def _nothing_at(self, path: AnyPath) -> OSError:
@@ -47,7 +47,7 @@ class Expanding(Listing):
     ) -> Expansion:
         """What fsspec's bulk calls mean by a path, a pattern or a list of them."""
         check_depth(maxdepth)
-        named: Expansion = {}
+        named: dict[str, None] = {}
         found: Found = []
         trees: list[tuple[str, int | None]] = []
         for each in _as_many(path):
@@ -68,7 +68,10 @@ class Expanding(Listing):
             found += tree
         if not (found or named):
             raise self._nothing_at(path)
-        return named | {name: stat for name, stat in found if withdirs or not stat.is_dir}
+        unique = {(name, stat.is_dir): stat for name, stat in found if withdirs or not stat.is_dir}
+        for name, _ in unique if named else ():
+            named.pop(name, None)
+        return [*named.items(), *((name, stat) for (name, _), stat in unique.items())]
 
     def _matches(self, name: str, maxdepth: int | None, only_directories: bool) -> Found | None:
         """None if `name` is no pattern. A file called `a[1]` is meant, rather than `a1`."""
@@ -94,12 +97,12 @@ class Expanding(Listing):
         if recursive and maxdepth is not None:
             return self._delete(self._expand(path, True, maxdepth, enter_links=False))
         found = self._expand(path, False, maxdepth)
-        files = {name for name, stat in found.items() if stat and (stat.is_link or not stat.is_dir)}
+        files = [name for name, stat in found if stat and not is_real_directory(stat)]
         if not recursive:
-            files.update(name for name, stat in found.items() if stat is None)
-        self._delete(dict.fromkeys(files))
+            files += [name for name, stat in found if stat is None]
+        self._delete([(name, None) for name in files])
         if recursive:
-            trees = _outermost(found.keys() - files)
+            trees = _outermost(name for name, stat in found if not stat or is_real_directory(stat))
             gone = parallel.collect(self._delete_if_present, trees, self._table.concurrency)
             if not files and not any(gone):
                 raise from_errno(errno.ENOENT, self._uri(trees[0]))
@@ -131,14 +134,15 @@ class Expanding(Listing):
 
     def _delete(self, found: Expansion) -> None:
         """Delete the files, then those of the directories that this leaves empty."""
-        directories = {name for name, stat in found.items() if is_real_directory(stat)}
+        directories = {name for name, stat in found if is_real_directory(stat)}
+        files = {name for name, stat in found if not is_real_directory(stat)}
         if "scan" not in self._table.own:  # Then a link looks like a directory.
             for name in sorted(directories):
-                if name in found and self._was_link(name):
-                    found = {n: s for n, s in found.items() if not uris.is_inside(n, name)}
-            directories.intersection_update(found)
-        if files := [self._uri_prefix + name for name in found if name not in directories]:
-            self._table.delete_files(files)
+                if name in directories and self._was_link(name):
+                    behind = {n for n in directories | files if uris.is_inside(n, name)}
+                    directories, files = directories - behind, files - behind
+        if files:
+            self._table.delete_files([self._uri_prefix + name for name in sorted(files)])
         for name in sorted(directories, reverse=True):
             try:
                 self.rmdir(name)
@@ -155,6 +159,10 @@ class Expanding(Listing):
                 raise
             return False
         return not self.isdir(directory)
+
+
+def names_in(found: Expansion) -> list[str]:
+    return sorted({name for name, _ in found})
 
 
 def is_many(path: AnyPath) -> bool:

@@ -1,13 +1,15 @@
 """Which file goes where: what fsspec's copy, get, put and mv make of their arguments."""
 
 from glob import has_magic
+from operator import itemgetter
 from typing import NamedTuple
 
 from fsspec.utils import other_paths
 
 from tffs import uris
+from tffs.defaults.namesakes import one_for_each_name
 from tffs.fsspec.base import AnyPath
-from tffs.fsspec.expanding import Expanding, is_many
+from tffs.fsspec.expanding import Expanding, is_many, names_in
 from tffs.fsspec.listing import ends_in_slash
 from tffs.ops import Stat
 
@@ -59,13 +61,18 @@ class Request(NamedTuple):
         is_whole = is_many(self.source) or (self.recursive and self.maxdepth is None)
         expand = self.source_fs._expand
         found = expand(self.source, self.recursive, self.maxdepth, withdirs=is_whole)
-        if not (names := sorted(found)):
+        if not (names := names_in(found)):
             return []
-        for name, stat in found.items():
+        for name, stat in found:
             if stat and stat.is_special:
                 raise ValueError(f"{name!r} is a pipe, socket or device, which may never end")
         targets = self._targets() if is_many(self.target) else self._below_target(names)
-        return [pair._replace(stat=found[pair.source]) for pair in _by_position(names, targets)]
+        target_of = {source: target for source, target, _ in _by_position(names, targets)}
+        if self.source_fs._table is not self.target_fs._table:
+            known = [(name, stat) for name, stat in found if stat]
+            kept = one_for_each_name(known, self.source_fs._uri, self.target_fs._table)
+            found = [(name, kept.get(name)) for name in names]
+        return [Pair(n, target_of[n], stat) for n, stat in sorted(found, key=itemgetter(0))]
 
     def _below_target(self, names: list[str]) -> list[str]:
         top = self.target_fs._strip_protocol(self.target)
