@@ -80,6 +80,18 @@ def test_the_chain_class_alone_serves_schemes_that_fsspec_knows(file):
     assert run(code, f"tffs::file://{file}") == "content tffs.fsspec.files"
 
 
+@pytest.mark.parametrize("position", [0, 1], ids=["before ours", "after ours"])
+def test_another_import_hook_may_ask_all_the_others_too(file, position):
+    hook = f"""
+    import sys
+    class Hook:
+        def find_spec(self, *arguments):
+            specs = (f.find_spec(*arguments) for f in sys.meta_path if f is not self)
+            return next(filter(None, specs), None)
+    sys.meta_path.insert({position}, Hook())"""
+    assert run(hook + READ, f"tffs::file://{file}") == "content tffs.fsspec.files"
+
+
 def test_protocols_are_taken_over_only_on_request():
     need_module("s3fs")
     code = """

@@ -34,14 +34,19 @@ def _extend(name: str) -> None:
 
 class _Watcher:
     watches_for_tffs = True
+    _is_asking = False  # Another hook may ask us in its turn. The import lock guards this.
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in _EXTENSIONS:
+        if name not in _EXTENSIONS or self._is_asking:
             return None
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        self._is_asking = True
+        try:
+            finders = (f for f in sys.meta_path if hasattr(f, "find_spec"))
+            spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        finally:
+            self._is_asking = False
         if spec and spec.loader and type(getattr(spec.loader, "__dict__", None)) is dict:
             execute = spec.loader.exec_module
 
