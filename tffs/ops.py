@@ -108,6 +108,9 @@ class Writer:
         self.flush()
         raise unsupported("sync")
 
+    def seal(self) -> None:
+        """No more bytes will come, but `close` may be long in coming. It shows nothing yet."""
+
     def close(self) -> None:
         """Finish the file."""
 
@@ -214,7 +217,10 @@ class Ops(Protocol):
         """A writer that leaves `uri` as it was unless `close` succeeds."""
 
     def delete_files(self, uris: Iterable[str]) -> None:
-        """Delete many files. A missing one counts as deleted."""
+        """Delete many files. A missing one counts as deleted.
+
+        It may take keyword-only `versions`, by URI. A file at another version stays, as ABORTED.
+        """
 
     def copy_tree(self, source: str, target: str) -> None:
         """Copy a directory's content to `target`, replacing files of the same name."""

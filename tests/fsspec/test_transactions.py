@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -55,6 +56,44 @@ def test_a_failed_commit_ends_the_transaction(fs, root):
         rival.join()
     fs.pipe(f"{root}/later", b"later")
     assert fs.cat(f"{root}/*") == {f"{root}/taken": b"rival", f"{root}/later": b"later"}
+
+
+@pytest.mark.parametrize("scheme", ["file", "example"])
+def test_on_a_disk_no_append_is_lost(fs, root):
+    fs.pipe(f"{root}/log", b"old")
+    with fs.transaction:
+        for name in "log", "log", "new/log", "new/log":
+            with fs.open(f"{root}/{name}", "ab") as file:
+                file.write(b" at %d" % file.tell())
+        with open(f"{root}/log", "ab") as rival:
+            rival.write(b" rival")
+    assert fs.cat(f"{root}/log") == b"old rival at 3 at 3"
+    assert fs.cat(f"{root}/new/log") == b" at 0 at 0"
+
+
+@pytest.mark.parametrize("scheme", ["file"])
+@pytest.mark.parametrize(("mode", "content"), [("wb", b"new"), ("ab", b"oldnew")])
+def test_a_file_keeps_its_mode_and_its_link(fs, root, mode, content):
+    fs.pipe(f"{root}/secret", b"old")
+    os.chmod(f"{root}/secret", 0o600)
+    os.symlink("secret", f"{root}/link")
+    with fs.transaction, fs.open(f"{root}/link", mode) as file:
+        file.write(b"new")
+        assert {entry.stat().st_mode & 0o777 for entry in os.scandir(root)} == {0o600}
+    assert (fs.cat(f"{root}/secret"), os.readlink(f"{root}/link")) == (content, "secret")
+    assert fs.info(f"{root}/secret")["mode"] & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("scheme", ["file", "example"])
+@pytest.mark.parametrize("mode", ["wb", "ab", "xb"])
+def test_closed_files_wait_without_descriptors(fs, root, mode):
+    before = len(os.listdir("/dev/fd"))
+    with fs.transaction:
+        for number in range(100):
+            with fs.open(f"{root}/{number}", mode) as file:
+                file.write(b"x")
+        assert len(os.listdir("/dev/fd")) < before + 50
+    assert fs.du(root) == 100
 
 
 def test_threads_have_transactions_of_their_own(fs, root):

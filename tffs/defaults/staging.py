@@ -44,7 +44,7 @@ class StagedWriter(Writer):
 
     def __init__(self, ops: FullOps, writer: Writer, new: str, target: str) -> None:
         self._ops, self._writer, self._new, self._target = ops, writer, new, target
-        self._is_placed = False
+        self._is_sealed = self._is_placed = False
 
     def append(self, data: memoryview) -> None:
         self._writer.append(data)
@@ -52,9 +52,15 @@ class StagedWriter(Writer):
     def tell(self) -> int:
         return self._writer.tell()
 
+    def seal(self) -> None:
+        if not self._is_sealed:
+            self._writer.close()
+            self._is_sealed = True
+            self._writer.cleanup()
+
     def close(self) -> None:
         try:
-            self._writer.close()
+            self.seal()
             if self._new != self._target:
                 self._ops.rename_file(self._new, self._target)
         except OSError as error:
@@ -64,7 +70,8 @@ class StagedWriter(Writer):
         self._is_placed = True
 
     def cleanup(self) -> None:
-        self._writer.cleanup()
+        if not self._is_sealed:
+            self._writer.cleanup()
         if not self._is_placed:
             with contextlib.suppress(OSError):  # The error that brought us here matters more.
                 self._ops.delete_file(self._new)
@@ -76,16 +83,17 @@ class SpooledWriter(Writer):
     That also saves a file that is copied onto itself under a name that the plugin cannot resolve.
     """
 
-    def __init__(self, create: Callable[[], Writer]) -> None:
+    def __init__(self, create: Callable[[], Writer], start: int = 0) -> None:
         from tempfile import SpooledTemporaryFile  # Slow to import, and seldom needed.
 
         self._create, self._spool = create, SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._start = start
 
     def append(self, data: memoryview) -> None:
         self._spool.write(data)
 
     def tell(self) -> int:
-        return self._spool.tell()
+        return self._start + self._spool.tell()
 
     def close(self) -> None:
         self._spool.seek(0)

@@ -4,13 +4,13 @@ import contextlib
 import errno
 import threading
 from collections import deque
+from functools import partial
 from typing import Any
 
 import fsspec.transaction
 
 from tffs import files, uris
-from tffs.defaults import streaming
-from tffs.defaults.places import Place
+from tffs.defaults.staging import SpooledWriter, StagedWriter
 from tffs.errors import from_errno, unsupported
 from tffs.ops import Writer
 from tffs.table import Table
@@ -56,24 +56,14 @@ class Transaction(fsspec.transaction.Transaction):  # type: ignore[misc]
 
 
 class HeldWriter(Writer):
-    """Takes a whole file, and shows it only at `commit`.
-
-    Where a writer publishes at close, the close is put off. Elsewhere the file is written under
-    a temporary name.
-    """
+    """Takes a whole file, and shows it only at `commit`."""
 
     def __init__(self, table: Table, op: str, uri: str, **attributes: Any) -> None:
-        self._table, self._op, self._uri = table, op, uri
-        self._is_whole = False
-        self._temporary = (
-            None if "publish_on_close" in table.traits else uris.temporary_sibling(uri)
-        )
-        if self._temporary:
-            self._refuse_rival()
-            if op == "new_appendable_file" and table.path_exists(uri):
-                streaming.stream_file(Place(table, uri), Place(table, self._temporary))
-        self._writer = files.new_writer(table, op, self._temporary or uri, **attributes)
-        self._is_released = False
+        self._table, self._uri = table, uri
+        self._is_whole = self._is_released = False
+        self._must_be_new = op == "new_exclusive_file" and "publish_on_close" not in table.traits
+        self._refuse_rival()
+        self._writer = _hidden_until_closed(table, op, uri, attributes)
 
     def append(self, data: memoryview) -> None:
         self._writer.append(data)
@@ -85,9 +75,7 @@ class HeldWriter(Writer):
         raise unsupported("sync inside a transaction", self._uri)
 
     def close(self) -> None:
-        if self._temporary:  # A transaction may hold more files than a process may keep open.
-            self._writer.close()
-            self._release()
+        self._writer.seal()  # A transaction may hold more files than a process may keep open.
         self._is_whole = True
 
     def cleanup(self) -> None:
@@ -99,28 +87,40 @@ class HeldWriter(Writer):
         if not self._is_whole:
             return
         try:
-            if self._temporary:
-                self._refuse_rival()
-                self._table.rename_file(self._temporary, self._uri)
-                self._temporary = None
-            else:
-                self._writer.close()
+            self._refuse_rival()
+            self._writer.close()
         finally:
             self.discard()
 
     def discard(self) -> None:
         self._is_whole = False
-        self._release()
-        if temporary := self._temporary:
-            self._temporary = None
-            with contextlib.suppress(FileNotFoundError):
-                self._table.delete_file(temporary)
-
-    def _release(self) -> None:
         if not self._is_released:
             self._is_released = True
             self._writer.cleanup()
 
     def _refuse_rival(self) -> None:
-        if self._op == "new_exclusive_file" and self._table.path_exists(self._uri):
+        if self._must_be_new and self._table.path_exists(self._uri):
             raise from_errno(errno.EEXIST, self._uri)
+
+
+def _hidden_until_closed(table: Table, op: str, uri: str, attributes: dict[str, Any]) -> Writer:
+    def create(op: str, uri: str) -> Writer:
+        return files.new_writer(table, op, uri, **attributes)
+
+    if "publish_on_close" in table.traits:
+        return create(op, uri)
+    if op == "new_appendable_file":  # To replace the file would lose what others append meanwhile.
+        return SpooledWriter(partial(create, op, uri), start=_size_to_append_to(table, uri))
+    if op != "new_exclusive_file" and "new_atomic_file" in table.own:
+        return create("new_atomic_file", uri)  # On a disk, it keeps modes and links.
+    temporary = uris.temporary_sibling(uri)
+    return StagedWriter(table, create(op, temporary), temporary, uri)
+
+
+def _size_to_append_to(table: Table, uri: str) -> int:
+    try:
+        return table.get_file_size(uri)
+    except FileNotFoundError:
+        if "implicit_parents" not in table.traits and not uris.is_root(uris.parent(uri)):
+            table.stat(uris.parent(uri))  # Now, while the caller can still make it.
+        return 0

@@ -189,8 +189,11 @@ class ReplacingWriter(LocalWriter):
             with contextlib.suppress(PermissionError):  # Some disks have no modes.
                 os.fchmod(self._file.fileno(), old.st_mode & 0o777)
 
-    def close(self) -> None:
+    def seal(self) -> None:
         super().close()
+
+    def close(self) -> None:
+        self.seal()
         try:
             os.replace(self._path, self._target)
         except OSError as error:
