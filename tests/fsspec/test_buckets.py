@@ -4,6 +4,7 @@ import datetime
 import io
 import subprocess
 import sys
+import threading
 import urllib.request
 
 import fsspec
@@ -95,6 +96,37 @@ def test_deletes_are_batched(fs, store):
         fs.rm(list(files)[:5])
         fs.rm(f"{store.bucket}/b", recursive=True)
     assert ([request.method for request in requests], store.keys()) == (["POST", "GET", "POST"], [])
+
+
+def test_the_deletes_of_a_move_by_pattern_are_guarded(fs, store):
+    fs.pipe(files := {f"{store.bucket}/d/{name}": name.encode() for name in "ab"})
+    versions = [store.fs.stat(name).version.encode() for name in files]
+    with store.watching() as requests:
+        fs.mv(f"{store.bucket}/d/*", f"{store.bucket}/e/")
+    assert all(version in requests[-1].body for version in versions)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fs, top: fs.cat([f"{top}/a/[0]", f"{top}/b/[0]"]),
+        lambda fs, top: fs.copy([f"{top}/a", f"{top}/b"], [f"{top}/x", f"{top}/y"], recursive=True),
+        lambda fs, top: fs.rm([f"{top}/a", f"{top}/b"], recursive=True, maxdepth=2),
+    ],
+    ids=["names like patterns", "trees", "emptied directories"],
+)
+def test_no_request_about_one_item_of_a_list_waits_for_another_item(fs, store, call):
+    fs.pipe({f"{store.bucket}/{folder}/[0]": b"" for folder in "ab"})
+    together = threading.Barrier(2, timeout=20)
+
+    def in_twos(request, forward):
+        if request.method in ("GET", "HEAD"):
+            together.wait()
+        return forward(request)
+
+    with store.watching(in_twos):
+        call(fs, store.bucket)
+    assert not together.broken
 
 
 def test_info_has_the_fields_of_s3fs_and_gcsfs(fs, store):

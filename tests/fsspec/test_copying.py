@@ -1,5 +1,6 @@
 import io
 import os
+import random
 
 import pytest
 from fsspec.callbacks import Callback
@@ -100,6 +101,78 @@ def test_mv_of_files_and_lists(fs, root, source):
 def test_mv_deletes_only_what_it_copied(fs, root, source):
     fs.mv(f"{source}/", f"{root}/t", recursive=True, maxdepth=1)
     assert contents(fs, root) == {"t/a": b"1", "source/sub/b": b"22", "source/sub/deep/c": b"333"}
+
+
+@pytest.mark.parametrize("call", ["mv", "copy"])
+def test_lists_that_overlap_are_carried_out_exactly_or_refused(fs, root, call):
+    old = {name: name.encode() for name in ("a/x", "a/s/x", "b/x", "b/y", "c/z")}
+    folders, chance, outcomes = ["a", "a/s", "b", "c"], random.Random(1), set()
+    for number in range(25):
+        top = f"{root}/{number}"
+        fs.pipe({f"{top}/{name}": data for name, data in old.items()})
+        sources, targets = chance.sample(folders, 2), chance.sample([*folders, "b/s", "new"], 2)
+        ends = [[f"{top}/{name}" for name in names] for names in (sources, targets)]
+        try:
+            getattr(fs, call)(*ends, recursive=True)
+        except (ValueError, OSError) as error:
+            assert any(words in str(error) for words in ("both", "itself")), error
+            assert contents(fs, top) == old
+            outcomes.add("refused")
+            continue
+        pairs = [
+            (name, target + name[len(source) :])
+            for source, target in zip(sources, targets, strict=True)
+            for name in old
+            if name.startswith(f"{source}/") and source != target
+        ]
+        kept = {n: data for n, data in old.items() if call == "copy" or n not in dict(pairs)}
+        assert contents(fs, top) == kept | {new: old[name] for name, new in pairs}, ends
+        outcomes.add("done")
+    assert outcomes == {"refused", "done"}
+
+
+@pytest.mark.parametrize("scheme", ["example", "s3", "gs"])
+@pytest.mark.parametrize("form", ["pattern", "list", "lists", "merge"])
+def test_mv_spares_a_source_that_was_written_after_its_copy(fs, root, source, form):
+    class Rival(Callback):
+        def call(self, *args, **kwargs):
+            if self.value == len(FILES):
+                fs.pipe(f"{source}/sub/b", b"newer")
+
+    fs.pipe(f"{root}/t/other", b"")
+    ends = {
+        "pattern": (f"{source}/*", f"{root}/t"),
+        "list": ([source], f"{root}/t"),
+        "lists": ([source], [f"{root}/t"]),
+        "merge": (f"{source}/", f"{root}/t"),
+    }
+    with pytest.raises(OSError, match="was not deleted"):
+        fs.mv(*ends[form], recursive=True, callback=Rival())
+    assert contents(fs, source) == FILES | {"sub/b": b"newer"}
+
+
+@pytest.mark.parametrize("scheme", ["file"])
+@pytest.mark.parametrize("form", ["pattern", "lists", "merge"])
+def test_on_a_disk_mv_renames(fs, root, source, form):
+    os.chmod(f"{source}/sub/deep", 0o700)
+    os.symlink(root, f"{source}/link")
+    fs.pipe(f"{root}/t/sub/other", b"")
+    names = ["a", "link", "sub/b", "sub/deep", "sub/deep/c"]
+    before = [os.lstat(f"{source}/{name}").st_ino for name in names]
+    old, new = {"pattern": (f"{source}/*", f"{root}/t"), "merge": (f"{source}/", f"{root}/t")}.get(
+        form, ([source], [f"{root}/t"])
+    )
+    fs.mv(old, new, recursive=True, callback=(counter := Callback()))
+    assert [os.lstat(f"{root}/t/{name}").st_ino for name in names] == before
+    assert (fs.glob(f"{source}/*"), counter.size, counter.value) == ([], 4, 4)
+
+
+def test_a_name_with_a_question_mark_means_itself_if_it_exists(fs, root):
+    fs.pipe({f"{root}/{name}": b"" for name in ("a?", "ab", "ac")})
+    fs.rm(f"{root}/a?")
+    assert sorted(contents(fs, root)) == ["ab", "ac"]
+    fs.rm(f"{root}/a?")
+    assert contents(fs, root) == {}
 
 
 def test_nothing_is_lost_by_moving_or_copying_onto_itself(fs, source):

@@ -30,3 +30,8 @@ def default[Function: Callable[..., Any]](*needs: str) -> Callable[[Function], F
         return function
 
     return declare
+
+
+def takes(op: object, keyword: str) -> bool:
+    """Whether a plugin's op has a keyword-only parameter that `Ops` leaves to its choice."""
+    return keyword in (getattr(op, "__kwdefaults__", None) or ())

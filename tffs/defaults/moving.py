@@ -2,9 +2,12 @@
 
 import contextlib
 import errno
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from tffs import parallel, uris
 from tffs.defaults import streaming
+from tffs.defaults.declare import FullOps, takes
 from tffs.defaults.listing import stat_if_present
 from tffs.defaults.metadata import exists
 from tffs.defaults.places import Place
@@ -33,6 +36,24 @@ def move_tree_by_copy(source: Place, target: Place, progress: Progress | None = 
     source.ops.delete_recursively(source.uri)
     if not tree:  # An empty target may have been the source by another name.
         streaming.prepare_tree(source, target, tree)
+
+
+def delete_copied(ops: FullOps, before: Mapping[str, Stat], files: Sequence[str]) -> None:
+    """Delete files, unless one is no longer as it was `before` its copy."""
+
+    def look_again(uri: str) -> None:
+        now = stat_if_present(ops, uri)
+        _require_unchanged(Place(ops, uri), bool(now and _state(now) == _state(before[uri])))
+
+    parallel.each(look_again, files, ops.concurrency)
+    delete: Callable[..., None] = ops.delete_files
+    if takes(delete, "versions"):
+        delete = partial(delete, versions={uri: before[uri].version for uri in files})
+    delete(files)
+
+
+def _state(stat: Stat) -> tuple[int, object]:
+    return stat.size, stat.version or stat.mtime_ns
 
 
 def refuse_occupied(target: Place) -> None:

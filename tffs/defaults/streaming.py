@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
+from tffs.defaults.declare import takes
 from tffs.defaults.files import finishing
 from tffs.defaults.namesakes import one_for_each_name
 from tffs.defaults.places import Place, refuse_overlap
@@ -91,7 +92,7 @@ def copy_one(job: Job, progress: Progress | None = None) -> None:
         if _is_streamed(job):
             return stream_file(source, target, progress)
         copy: Callable[..., None] = source.ops.copy_file
-        if "progress" in (getattr(copy, "__kwdefaults__", None) or ()):
+        if takes(copy, "progress"):
             return copy(source.uri, target.uri, progress=progress)
         copy(source.uri, target.uri)
         if progress:

@@ -1,7 +1,7 @@
 """One call of copy, get, put or mv, carried out with the core's copies."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import cast
 
@@ -42,26 +42,25 @@ class Batch:
         """Copy one file, and count its bytes. A directory is only made."""
         job = self._job(pair)
         if not self._was_file(job, partial(self._copy_counting_bytes, callback=self._callback)):
-            self._make_directories([job.target.uri], [])
+            self.make_directories([job.target.uri], [])
 
     def copy_whole(self, pair: Pair, recursive: bool) -> None:
         """Copy what may be a file or a tree. fsspec skips a tree unless `recursive`."""
         job = self._job(pair)
         if recursive and (_tells_kinds_apart(job.source.ops) or isdir(*job.source)):
             try:
-                return self._copy_tree(job)
+                return self._copy_trees([job])
             except OSError as error:
                 if not is_absence(error) or isdir(*job.source):
                     raise
         self._expect(1)
         self._was_file(job, self._copy_counting_files)
 
-    def copy_pairs(self, pairs: list[Pair], recursive: bool) -> list[str]:
-        """Returns the sources that were not known to be directories, and were."""
+    def copy_pairs(self, pairs: list[Pair], recursive: bool) -> None:
         jobs = [self._job(pair) for pair in pairs if not is_real_directory(pair.stat)]
         directories = [self._job(pair).target.uri for pair in pairs if is_real_directory(pair.stat)]
-        self._make_directories(directories, [job.target.uri for job in jobs])
-        trees: list[Job] = []
+        self.make_directories(directories, [job.target.uri for job in jobs])
+        trees: list[Job] = []  # They were not known to be directories.
 
         def copy(job: Job) -> None:
             try:
@@ -72,12 +71,27 @@ class Batch:
                     raise
 
         self._copy_all(jobs, copy)
-        for job in trees:
-            if recursive:
-                self._copy_tree(job)
-            else:
-                self._make_directories([job.target.uri], [])
-        return [self._source_fs._strip_protocol(job.source.uri) for job in trees]
+        if trees and recursive:
+            self._copy_trees(trees)
+        elif trees:
+            self.make_directories([job.target.uri for job in trees], [])
+
+    def make_directories(self, directories: list[str], files: list[str]) -> None:
+        """Where parents are implicit, only a directory that stays empty needs making."""
+        ops = self._target_fs._table
+        if self._target_fs._needs_parents:
+            directories = list({*directories, *map(uris.parent, files)})
+            files = []
+        leaves = set(directories) - set(map(uris.parent, directories + files))
+        parallel.each(ensure_directory, [Place(ops, uri) for uri in leaves], ops.concurrency)
+
+    def counted(self, pairs: list[Pair]) -> Iterator[Pair]:
+        """For work that copies nothing: the callback counts each file once its turn is over."""
+        self._expect(sum(not is_real_directory(pair.stat) for pair in pairs))
+        for pair in pairs:
+            yield pair
+            if self._callback and not is_real_directory(pair.stat):
+                self._callback.relative_update(1)
 
     def _job(self, pair: Pair) -> Job:
         source, target = self._source_fs._place(pair.source), self._target_fs._place(pair.target)
@@ -94,23 +108,19 @@ class Batch:
             raise
         return True
 
-    def _copy_tree(self, job: Job) -> None:
+    def _copy_trees(self, trees: list[Job]) -> None:
+        left = parallel.collect(self._begin_tree, trees, self._source_fs._table.concurrency)
+        self._copy_all([job for jobs in left for job in jobs], self._copy_counting_files)
+
+    def _begin_tree(self, job: Job) -> list[Job]:
+        """Returns the files that are still to be copied."""
         source, target, _ = job
         with naming(source.uri):
             refuse_overlap(source, target)
-            if source.ops is target.ops and not (self._callback or self._new_writer):
-                return source.ops.copy_tree(source.uri, target.uri)
-            jobs = streaming.prepare_tree(source, target, streaming.list_tree(source, target))
-        self._copy_all(jobs, self._copy_counting_files)
-
-    def _make_directories(self, directories: list[str], files: list[str]) -> None:
-        """Where parents are implicit, only a directory that stays empty needs making."""
-        ops = self._target_fs._table
-        if self._target_fs._needs_parents:
-            directories = list({*directories, *map(uris.parent, files)})
-            files = []
-        leaves = set(directories) - set(map(uris.parent, directories + files))
-        parallel.each(ensure_directory, [Place(ops, uri) for uri in leaves], ops.concurrency)
+            if source.ops is not target.ops or self._callback or self._new_writer:
+                return streaming.prepare_tree(source, target, streaming.list_tree(source, target))
+            source.ops.copy_tree(source.uri, target.uri)
+        return []
 
     def _copy_all(self, jobs: list[Job], copy: Callable[[Job], None]) -> None:
         self._expect(len(jobs))

@@ -1,6 +1,5 @@
-"""copy, mv, get and put."""
+"""copy, get and put."""
 
-import errno
 import mimetypes
 from typing import IO, Any
 
@@ -9,13 +8,10 @@ from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.implementations.local import make_path_posix
 from fsspec.utils import isfilelike
 
-from tffs import transfer
 from tffs.defaults import streaming
-from tffs.defaults.places import refuse_overlap
-from tffs.defaults.streaming import Job
-from tffs.errors import Code, code_of, naming, unsupported
+from tffs.errors import Code, code_of, unsupported
 from tffs.fsspec.base import AnyPath, refuse_versions
-from tffs.fsspec.batch import Batch, with_parents
+from tffs.fsspec.batch import Batch
 from tffs.fsspec.content import Content, attributes_in, op_for
 from tffs.fsspec.plans import Pair, Request
 from tffs.ops import Writer
@@ -40,30 +36,6 @@ class Copying(Content):
         batch = self._copier(kwargs)
         batch.ignores_missing = on_error == "ignore"
         _run(batch, Request(self, path1, self, path2, recursive, maxdepth))
-
-    def mv(
-        self,
-        path1: AnyPath,
-        path2: AnyPath,
-        recursive: bool = False,
-        maxdepth: int | None = None,
-        **kwargs: Any,
-    ) -> None:
-        """A directory that is named outright moves whole, with or without `recursive`."""
-        batch = self._copier(kwargs)
-        if self._strip_protocol(path1) == self._strip_protocol(path2):
-            return
-        request = Request(self, path1, self, path2, recursive, maxdepth)
-        if pair := request.as_one_pair():
-            if self._renamed(pair):
-                return
-            request = Request(self, pair.source + "/", self, pair.target, recursive=True)
-        pairs = [pair for pair in request.as_pairs() if pair.source != pair.target]
-        trees = set(batch.copy_pairs(pairs, recursive=True))
-        for tree in trees:
-            self._delete_tree(tree)
-        kept = trees | {pair.target for pair in pairs}
-        self._delete([(pair.source, pair.stat) for pair in pairs if pair.source not in kept])
 
     def get_file(
         self,
@@ -115,19 +87,6 @@ class Copying(Content):
         source = make_path_posix(lpath) if isinstance(lpath, str) else lpath  # "." means "./".
         request = Request(_disk(), source, self, rpath, recursive, maxdepth)
         _run(self._uploader(callback, **kwargs), request)
-
-    def _renamed(self, pair: Pair) -> bool:
-        """False if a directory has to be merged into one that holds something."""
-        source, target = self._place(pair.source), self._place(pair.target)
-        try:
-            with naming(source.uri):
-                with_parents(self, Job(source, target), lambda: transfer.move(source, target))
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                raise
-            refuse_overlap(source, target)
-            return False
-        return True
 
     def _copier(self, kwargs: dict[str, Any]) -> Batch:
         ignored = {"on_error": None, "preserve_etag": None}

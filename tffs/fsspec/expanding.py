@@ -2,8 +2,9 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from glob import has_magic
+from itertools import groupby
 from typing import Any
 
 from tffs import parallel, uris
@@ -50,10 +51,13 @@ class Expanding(Listing):
         named: dict[str, None] = {}
         found: Found = []
         trees: list[tuple[str, int | None]] = []
-        for each in _as_many(path):
-            name = self._strip_protocol(each)
-            matches = None if literal else self._matches(name, maxdepth, ends_in_slash(each))
-            if matches is not None:
+        limit = self._table.concurrency
+        given = [(self._strip_protocol(each), ends_in_slash(each)) for each in _as_many(path)]
+        patterns = [] if literal else [each for each in given if has_magic(each[0])]
+        searches = parallel.collect(lambda each: self._matches(*each, maxdepth), patterns, limit)
+        matches_of = dict(zip(patterns, searches, strict=True))
+        for name, has_slash in given:
+            if (matches := matches_of.get((name, has_slash))) is not None:
                 found += matches
                 if recursive and maxdepth != 1:
                     below = [name for name, stat in matches if is_real_directory(stat)]
@@ -63,7 +67,6 @@ class Expanding(Listing):
                 trees.append((name, maxdepth))
             else:
                 named[name] = None
-        limit = self._table.concurrency
         for tree in parallel.collect(lambda top: self._tree(*top, detail=True), trees, limit):
             found += tree
         if not (found or named):
@@ -73,17 +76,18 @@ class Expanding(Listing):
             named.pop(name, None)
         return [*named.items(), *((name, stat) for (name, _), stat in unique.items())]
 
-    def _matches(self, name: str, maxdepth: int | None, only_directories: bool) -> Found | None:
-        """None if `name` is no pattern. A file called `a[1]` is meant, rather than `a1`."""
-        if not has_magic(name) or ("*" not in name and "?" not in name and self.exists(name)):
+    def _matches(self, name: str, only_directories: bool, maxdepth: int | None) -> Found | None:
+        """None if `name` is no pattern. A file called `a[1]` or `a?` is meant, rather than `a1`."""
+        has_brackets, has_star = "[" in name, "*" in name
+        if has_brackets and not has_star and self.exists(name):
             return None
         found = self._search(name, maxdepth, detail=True)
-        if not found and "[" in name and self.exists(name):
+        if (not found and has_brackets and self.exists(name)) if has_star else name in dict(found):
             return None
         return [(name, stat) for name, stat in found if stat.is_dir or not only_directories]
 
     def _is_link(self, name: str) -> bool:
-        stat = self._stat_if_present(name)
+        stat = None if "flat_names" in self._table.traits else self._stat_if_present(name)
         return stat is not None and stat.is_link
 
     def rm(
@@ -132,7 +136,9 @@ class Expanding(Listing):
             return False
         return True
 
-    def _delete(self, found: Expansion) -> None:
+    def _delete(
+        self, found: Expansion, delete_files: Callable[[list[str]], None] | None = None
+    ) -> None:
         """Delete the files, then those of the directories that this leaves empty."""
         directories = {name for name, stat in found if is_real_directory(stat)}
         files = {name for name, stat in found if not is_real_directory(stat)}
@@ -142,13 +148,17 @@ class Expanding(Listing):
                     behind = {n for n in directories | files if uris.is_inside(n, name)}
                     directories, files = directories - behind, files - behind
         if files:
-            self._table.delete_files([self._uri_prefix + name for name in sorted(files)])
-        for name in sorted(directories, reverse=True):
-            try:
-                self.rmdir(name)
-            except OSError as error:
-                if not is_absence(error):  # Which covers "not empty" too.
-                    raise
+            delete_files = delete_files or self._table.delete_files
+            delete_files([self._uri_prefix + name for name in sorted(files)])
+        for _, level in groupby(sorted(directories, key=_depth, reverse=True), _depth):
+            parallel.each(self._rmdir_if_empty, level, self._table.concurrency)
+
+    def _rmdir_if_empty(self, name: str) -> None:
+        try:
+            self.rmdir(name)
+        except OSError as error:
+            if not is_absence(error):  # Which covers "not empty" too.
+                raise
 
     def _was_link(self, directory: str) -> bool:
         """`delete_file` removes a link to a directory, and leaves a real one."""
@@ -171,6 +181,10 @@ def is_many(path: AnyPath) -> bool:
 
 def _as_many(path: AnyPath) -> Iterable[AnyPath]:
     return path if is_many(path) else [path]
+
+
+def _depth(name: str) -> int:
+    return name.count("/")
 
 
 def _outermost(names: Iterable[str]) -> list[str]:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from fsspec.utils import other_paths
 
-from tffs import uris
+from tffs import parallel, uris
 from tffs.defaults.namesakes import one_for_each_name
+from tffs.defaults.places import refuse_overlap
 from tffs.fsspec.base import AnyPath
 from tffs.fsspec.expanding import Expanding, is_many, names_in
-from tffs.fsspec.listing import ends_in_slash
+from tffs.fsspec.listing import ends_in_slash, is_real_directory
 from tffs.ops import Stat
 
 
@@ -27,6 +28,8 @@ class Request(NamedTuple):
     target: AnyPath
     recursive: bool = False
     maxdepth: int | None = None
+    is_move: bool = False
+    """Then named directories are listed too, and no link is entered."""
 
     def as_one_pair(self) -> Pair | None:
         """The two ends, if the request names one file or one whole tree. Nothing is listed."""
@@ -43,8 +46,37 @@ class Request(NamedTuple):
             return []
         else:
             pairs = self._expanded()
+        if self.is_move or (self.recursive and may_clash([p for p in pairs if not p.stat])):
+            trees = parallel.collect(self._spelled_out, pairs, self.source_fs._table.concurrency)
+            pairs = [pair for tree in trees for pair in tree]
+        for source, _, stat in pairs:
+            if stat and stat.is_special:
+                raise ValueError(f"{source!r} is a pipe, socket or device, which may never end")
         self._refuse_clashes(pairs)
-        return pairs
+        return pairs if self._is_within_one else self._without_namesakes(pairs)
+
+    @property
+    def _is_within_one(self) -> bool:
+        return self.source_fs._table is self.target_fs._table
+
+    def _without_namesakes(self, pairs: list[Pair]) -> list[Pair]:
+        known = [(source, stat) for source, _, stat in pairs if stat]
+        kept = one_for_each_name(known, self.source_fs._uri, self.target_fs._table)
+        return [p for p in pairs if not p.stat or p.stat.is_dir == kept[p.source].is_dir]
+
+    def _spelled_out(self, pair: Pair) -> list[Pair]:
+        """A source that was only named, and all that it holds."""
+        fs, (source, target, stat) = self.source_fs, pair
+        if stat or (self.is_move and source == target):
+            return [pair]
+        stat = fs._stat(source) if self.is_move else fs._stat_if_present(source)
+        if not is_real_directory(stat):
+            return [pair._replace(stat=stat)]
+        refuse_overlap(fs._place(source), self.target_fs._place(target))
+        found = fs._tree(source, None, detail=True)
+        skip = len(source) + 1
+        below = [Pair(n, uris.join_safely(target, n[skip:]), stat) for n, stat in found[1:]]
+        return [pair._replace(stat=stat), *below]
 
     def _refuse_clashes(self, pairs: list[Pair]) -> None:
         """Copies run side by side, so none may overwrite what another one reads or writes."""
@@ -52,7 +84,7 @@ class Request(NamedTuple):
         for source, target, stat in pairs:
             if not (stat and stat.is_dir) and origins.setdefault(target, source) != source:
                 raise ValueError(f"{origins[target]!r} and {source!r} would both become {target!r}")
-        if self.source_fs._table is self.target_fs._table:
+        if self._is_within_one:
             for source, _, _ in pairs:
                 if origins.get(source, source) != source:
                     raise ValueError(f"{source!r} is both a source and a target")
@@ -60,18 +92,17 @@ class Request(NamedTuple):
     def _expanded(self) -> list[Pair]:
         is_whole = is_many(self.source) or (self.recursive and self.maxdepth is None)
         expand = self.source_fs._expand
-        found = expand(self.source, self.recursive, self.maxdepth, withdirs=is_whole)
+        found = expand(
+            self.source,
+            self.recursive,
+            self.maxdepth,
+            enter_links=not self.is_move,
+            withdirs=is_whole,
+        )
         if not (names := names_in(found)):
             return []
-        for name, stat in found:
-            if stat and stat.is_special:
-                raise ValueError(f"{name!r} is a pipe, socket or device, which may never end")
         targets = self._targets() if is_many(self.target) else self._below_target(names)
         target_of = {source: target for source, target, _ in _by_position(names, targets)}
-        if self.source_fs._table is not self.target_fs._table:
-            known = [(name, stat) for name, stat in found if stat]
-            kept = one_for_each_name(known, self.source_fs._uri, self.target_fs._table)
-            found = [(name, kept.get(name)) for name in names]
         return [Pair(n, target_of[n], stat) for n, stat in sorted(found, key=itemgetter(0))]
 
     def _below_target(self, names: list[str]) -> list[str]:
@@ -97,6 +128,18 @@ class Request(NamedTuple):
 
     def _targets(self) -> list[str]:
         return [self.target_fs._strip_protocol(target) for target in self.target]
+
+
+def may_clash(trees: list[Pair]) -> bool:
+    """Whether a target is, holds or lies in another end."""
+    ends = [(pair.source, False) for pair in trees] + [(pair.target, True) for pair in trees]
+    outer: list[tuple[str, bool]] = []
+    for name, is_target in sorted(ends, key=lambda end: end[0].split("/")):
+        outer = [end for end in outer if name == end[0] or uris.is_inside(name, end[0])]
+        if any(is_target or was_target for _, was_target in outer):
+            return True
+        outer.append((name, is_target))
+    return False
 
 
 def _by_position(sources: list[str], targets: list[str]) -> list[Pair]:

@@ -12,11 +12,11 @@ from fsspec.utils import stringify_path
 from tffs import registry, uris
 from tffs.fsspec import PREFIX, SPELLED_OUT, class_path, names_of
 from tffs.fsspec.base import AnyPath
-from tffs.fsspec.copying import Copying
 from tffs.fsspec.coroutines import Coroutines
+from tffs.fsspec.moving import Moving
 
 
-class Backend(Coroutines, Copying):
+class Backend(Coroutines, Moving):
     """All the layers."""
 
 

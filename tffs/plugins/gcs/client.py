@@ -183,10 +183,10 @@ class GcsClient:
             self._wire.read(response, key)
 
     @retried
-    def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
+    def delete_batch(self, keys: Sequence[Key], versions: Mapping[Key, str | None]) -> list[Key]:
         boundary = os.urandom(16).hex()
         targets = [
-            self._wire.target(API + object_path(k), condition(versions.get(k.name))) for k in keys
+            self._wire.target(API + object_path(k), condition(versions.get(k))) for k in keys
         ]
         calls = "".join(
             f"--{boundary}\r\nContent-Type: application/http\r\nContent-ID: <{index}>\r\n\r\n"

@@ -45,11 +45,12 @@ def delete_moved(
     client: Client, source: Key, copied: dict[str, Stat], now: Iterable[tuple[str, Stat]]
 ) -> None:
     """Delete the versions that were copied. `now` serves where a store ignores guards."""
-    versions = {name: stat.version for name, stat in copied.items()}
-    if {name: stat.version for name, stat in now if name in versions} != versions:
+    states = {name: (stat.version, stat.size) for name, stat in copied.items()}
+    if {name: (stat.version, stat.size) for name, stat in now if name in states} != states:
         cause = "the source changed while it was copied, so it was not deleted"
         raise from_status(Code.ABORTED, cause, str(source))
-    delete(client, map(source.named, copied), versions)
+    versions = {source.named(name): stat.version for name, stat in copied.items()}
+    delete(client, versions, versions)
 
 
 def copy_tree(client: Client, source: Key, target: Key) -> dict[str, Stat]:
@@ -85,7 +86,7 @@ def copy_tree(client: Client, source: Key, target: Key) -> dict[str, Stat]:
     return seen
 
 
-def delete(client: Client, keys: Iterable[Key], versions: Mapping[str, str | None] = {}) -> int:
+def delete(client: Client, keys: Iterable[Key], versions: Mapping[Key, str | None] = {}) -> int:
     """Delete all that can be, and raise for the rest. Returns how many keys there were."""
     failures: list[OSError] = []
     count = 0
@@ -99,7 +100,7 @@ def delete(client: Client, keys: Iterable[Key], versions: Mapping[str, str | Non
 
     def delete_one(key: Key) -> None:
         try:
-            client.delete(key, versions.get(key.name))
+            client.delete(key, versions.get(key))
         except OSError as error:
             if code_of(error) not in (Code.PERMISSION_DENIED, Code.ABORTED):
                 raise

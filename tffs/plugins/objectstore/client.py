@@ -133,7 +133,7 @@ class Client(Protocol):
     def delete(self, key: Key, version: str | None = None) -> bool | None:
         """A missing object is no error. Returns whether there was one, or None if unknown."""
 
-    def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
+    def delete_batch(self, keys: Sequence[Key], versions: Mapping[Key, str | None]) -> list[Key]:
         """Delete from one bucket, guarded by `versions`. Returns the keys that may be left."""
 
     def list_buckets(self, root: Key) -> list[str]: ...

@@ -2,7 +2,7 @@
 
 import contextlib
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tffs.errors import Code, code_of, from_errno, with_undeleted
@@ -66,8 +66,9 @@ class ObjectStore:
     def delete_file(self, uri: str) -> None:
         self._lookup.delete(keys.of_file(uri))
 
-    def delete_files(self, uris: Iterable[str]) -> None:
-        bulk.delete(self.client, map(keys.of_file, uris))
+    def delete_files(self, uris: Iterable[str], *, versions: Mapping[str, str | None] = {}) -> None:
+        guards = {keys.of_file(uri): version for uri, version in versions.items()}
+        bulk.delete(self.client, map(keys.of_file, uris), guards)
 
     def copy_file(self, source: str, target: str) -> None:
         old, new = keys.of_file(source), keys.of_file(target)

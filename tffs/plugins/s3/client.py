@@ -175,9 +175,9 @@ class S3Client:
             self.delete(key)  # This store has no guarded delete.
 
     @retried
-    def delete_batch(self, keys: Sequence[Key], versions: Mapping[str, str | None]) -> list[Key]:
-        names = [key.name for key in keys if not _NOT_IN_XML.search(key.name)]
-        objects = "".join([_object_to_delete(name, versions.get(name)) for name in names])
+    def delete_batch(self, keys: Sequence[Key], versions: Mapping[Key, str | None]) -> list[Key]:
+        guards = {key.name: versions.get(key) for key in keys if not _NOT_IN_XML.search(key.name)}
+        objects = "".join([_object_to_delete(*guard) for guard in guards.items()])
         body = [memoryview(f"<Delete><Quiet>true</Quiet>{objects}</Delete>".encode())]
         headers = {checksums.HEADERS[checksums.md5]: checksums.md5(body)}
         try:
@@ -191,7 +191,7 @@ class S3Client:
                 return list(keys)
             raise
         refused = {item.findtext("Key") for item in root.iterfind("Error")}
-        gone = set(names) - refused if refused <= set(names) else set()
+        gone = guards.keys() - refused if refused <= guards.keys() else set()
         return [key for key in keys if key.name not in gone]
 
     def list_buckets(self, root: Key) -> list[str]:
