@@ -24,6 +24,7 @@ from tffs import scheduling
 from tffs.errors import from_errno
 
 MAX_THREADS = 256
+_DESCRIPTORS_PER_THREAD = 5
 
 
 class _Running(threading.local):
@@ -248,7 +249,7 @@ class _Pool:
         try:
             self._idle.pop()
         except IndexError:
-            if next(self._started) < MAX_THREADS:
+            if next(self._started) < _most_threads():
                 with contextlib.suppress(RuntimeError):  # None start while the interpreter exits.
                     # Thread.start would wait, and can turn Ctrl-C into a RuntimeError.
                     _thread.start_new_thread(self._serve, ())
@@ -258,6 +259,11 @@ class _Pool:
         while True:
             self._queue.get().run()
             self._idle.append(None)
+
+
+def _most_threads() -> int:
+    """Nested bulk calls can keep all of them busy, each with a connection and a file."""
+    return min(MAX_THREADS, max(os.sysconf("SC_OPEN_MAX") // _DESCRIPTORS_PER_THREAD, 16))
 
 
 def _renew_pool() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from tffs.defaults import moving, streaming
 from tffs.defaults.metadata import is_absence, isdir
 from tffs.defaults.places import Place, is_same, refuse_overlap
-from tffs.defaults.streaming import Job
+from tffs.defaults.streaming import Begun, Job
 from tffs.errors import naming
 from tffs.ops import Progress
 
@@ -17,11 +17,16 @@ def copy(source: Place, target: Place, progress: Progress | None = None) -> None
 
 
 def copy_tree(source: Place, target: Place, progress: Progress | None = None) -> None:
-    if source.ops is target.ops and not progress:
-        refuse_overlap(source, target)
-        source.ops.copy_tree(source.uri, target.uri)
-    else:
-        streaming.copy_tree_by_file(source, target, progress)
+    begin_tree_copy(source, target, is_watched=bool(progress)).complete(progress)
+
+
+def begin_tree_copy(source: Place, target: Place, is_watched: bool = False) -> Begun:
+    """The plugin's own op does it all, unless someone wants to hear of each file."""
+    if source.ops is not target.ops or is_watched or "copy_tree" not in source.ops.own:
+        return streaming.begin_tree_copy(source, target)
+    refuse_overlap(source, target)
+    source.ops.copy_tree(source.uri, target.uri)
+    return Begun()
 
 
 def move(source: Place, target: Place, progress: Progress | None = None) -> None:
@@ -31,13 +36,18 @@ def move(source: Place, target: Place, progress: Progress | None = None) -> None
 
 
 def move_tree(source: Place, target: Place, progress: Progress | None = None) -> None:
+    begin_tree_move(source, target).complete(progress)
+
+
+def begin_tree_move(source: Place, target: Place) -> Begun:
+    if source.ops is not target.ops:
+        return moving.begin_tree_move(source, target)
     if is_same(source, target):
         source.ops.stat(source.uri)
-    elif source.ops is target.ops:
+    else:
         refuse_overlap(source, target)
         source.ops.rename_tree(source.uri, target.uri)
-    else:
-        moving.move_tree_by_copy(source, target, progress)
+    return Begun()
 
 
 def move_many(jobs: Iterable[Job], progress: Progress | None = None) -> None:

@@ -155,3 +155,37 @@ def test_a_slash_tells_a_prefix_from_an_object_of_its_name(cli, gs):
     cli("mv", "-r", f"{gs}/x/", "tree")
     assert survey(".") == {"file": "object", "synced/f": "below", "tree/f": "below"}
     assert survey(gs) == {"x": "object"}
+
+
+def test_an_empty_object_does_not_hide_its_directory(cli, gs):
+    plant(gs, {"x": "", "x/f": "below"})
+    cli("cp", "-r", f"{gs}/x", "copy")
+    assert (survey("copy"), cli("ls", f"{gs}/x").stdout) == ({"f": "below"}, "f\n")
+
+
+def test_two_slashes_in_a_key_are_kept_between_buckets(cli, gs):
+    plant(gs, {"old/a//b": "text"})
+    cli("sync", f"{gs}/old", f"{gs}/new")
+    assert tffs.read_bytes(f"{gs}/new/a//b") == b"text"
+
+
+def test_linked_sources_all_move_to_another_scheme(cli, s3):
+    plant(".", {"d/a-file": "f", "d/a-tree/g": "g"})
+    os.link("d/a-file", "d/hard")
+    os.symlink("a-file", "d/to-file")
+    os.symlink("a-tree", "d/to-tree")
+    cli("mv", "-r", *sorted(f"d/{name}" for name in os.listdir("d")), f"{s3}/")
+    files = dict.fromkeys(["a-file", "hard", "to-file"], "f")
+    assert (survey(s3), os.listdir("d")) == (files | {"a-tree/g": "g", "to-tree/g": "g"}, [])
+
+
+def test_a_tree_that_is_refused_does_not_stop_the_others(cli, root):
+    plant(root, {"a/f": "a", "b/f": "b", "out/a/other": "o"})
+    assert "out/a" in cli("mv", "-r", f"{root}/a", f"{root}/b", f"{root}/out", code=1).stderr
+    assert survey(root) == {"a/f": "a", "out/a/other": "o", "out/b/f": "b"}
+
+
+def test_of_trees_that_are_merged_the_last_wins(cli, s3):
+    plant(".", {"a/b/f": "x" * (9 << 20), "b/f": "last"})
+    cli("cp", "-r", "a/.", "b", f"{s3}/")
+    assert survey(s3) == {"b/f": "last"}

@@ -157,3 +157,11 @@ def test_a_copy_holds_little_of_a_large_file():
     command = [sys.executable, "-c", MEASURED_TFFS, "cp", "large", "-"]
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
     assert int(result.stderr) < 32 << 20
+
+
+def test_cat_refuses_to_read_its_own_output():
+    plant(".", {"part": "text"})
+    with open("whole", "wb") as whole:
+        run = subprocess.run([*TFFS, "cat", "part", "whole"], stdout=whole, stderr=subprocess.PIPE)
+    assert (run.returncode, Path("whole").read_text()) == (1, "text")
+    assert b"whole: " in run.stderr and b"output too" in run.stderr

@@ -76,3 +76,10 @@ def test_a_name_that_is_not_utf8_survives(cli):
     assert json.loads(cli("ls", "--json", "new").stdout)[0]["name"] == name
     assert Path("new", name).read_text() == "text"
     assert "caf\\xe9" in cli("cat", name, code=1).stderr
+
+
+@pytest.mark.parametrize("command", ["ls", "stat", "du"])
+def test_an_unknown_scheme_does_not_stop_the_others(cli, command):
+    plant(".", {"file": "text"})
+    result = cli(command, "nope://x", "file", code=1)
+    assert "file" in result.stdout and "unknown scheme 'nope'" in result.stderr

@@ -132,6 +132,32 @@ def test_nothing_is_deleted_through_a_link(cli):
     assert changes(cli, "--delete", "src", "dst") == []
 
 
+def test_a_link_that_both_trees_have_is_kept_in_step_until_it_is_turned(cli):
+    plant(".", {"src/v1/model": "one", "src/v2/model": "two", "dst/v1/model": "old"})
+    for top in "src", "dst":
+        os.symlink("v1", f"{top}/latest")
+    cli("sync", "src", "dst")
+    os.remove("src/latest")
+    os.symlink("v2", "src/latest")
+    assert "dst/latest/model: through a symbolic link" in cli("sync", "src", "dst", code=1).stderr
+    assert (survey("dst/v1"), survey("dst/v2")) == ({"model": "one"}, {"model": "two"})
+
+
+@pytest.mark.parametrize("holder", ["src", "dst"])
+def test_what_a_link_needs_is_not_deleted(cli, holder):
+    plant(".", {"src/": "", "dst/extra": "text"} | ({"src/lib": "text"} if holder == "dst" else {}))
+    os.symlink("../dst/extra", f"{holder}/lib")
+    assert "dst/extra: through" in cli("sync", "--delete", "src", "dst", code=1).stderr
+    assert tffs.read_bytes("dst/extra") == b"text"
+
+
+def test_one_run_deletes_all_extras_and_keeps_what_that_empties(cli, gs):
+    plant("src", {"emptied/": ""})
+    plant(gs, dict.fromkeys(["emptied/f", "x", "x/y", "a//b"], "extra"))
+    cli("sync", "--delete", "src", gs)
+    assert survey(gs) == {"emptied/": ""}
+
+
 def test_deleting_from_all_buckets_needs_the_flag(cli, s3):
     os.mkdir("empty")
     assert "--no-preserve-root" in cli("sync", "-n", "--delete", "empty", "s3://", code=1).stderr

@@ -5,6 +5,7 @@ import errno
 import mmap
 import os
 import resource
+import shutil
 import signal
 import stat
 import sys
@@ -161,6 +162,36 @@ def test_a_move_across_devices_keeps_links_modes_and_times(tmp_path, elsewhere):
     assert os.readlink(elsewhere / "d/link") == "nothing"
     assert stat.S_IMODE((elsewhere / "d/sub/f").stat().st_mode) == 0o751
     assert (elsewhere / "d/sub").stat().st_mtime == 5
+
+
+@pytest.mark.parametrize(("source", "written"), [("d", "d/f"), ("d", "d/new"), ("d/f", "d/f")])
+def test_a_source_that_is_written_to_stays_on_its_device(
+    tmp_path, elsewhere, monkeypatch, source, written
+):
+    def copy_beside_a_writer(*arguments, copy=shutil.copy2, **options):
+        copy(*arguments, **options)
+        (tmp_path / written).write_bytes(b"newer")
+
+    make_tree(tmp_path, tree := {"d/f": b"old"})
+    monkeypatch.setattr(shutil, "copy2", copy_beside_a_writer)
+    with pytest.raises(OSError) as caught:
+        tffs.rename(tmp_path / source, elsewhere / "new")
+    assert caught.value.code is Code.ABORTED
+    assert (read_tree(tmp_path), read_tree(elsewhere)) == (tree | {written: b"newer"}, {})
+
+
+def test_a_file_is_not_moved_onto_itself_through_a_second_mount(tmp_path, monkeypatch):
+    def replace_within_a_mount(source, target, replace=os.replace):
+        if os.path.dirname(source) != os.path.dirname(target):
+            raise OSError(errno.EXDEV, "two mounts")
+        replace(source, target)
+
+    make_tree(tmp_path, tree := {"a/f": b"only copy"})
+    (tmp_path / "mount").symlink_to("a")  # To mount it would take root.
+    monkeypatch.setattr(os, "replace", replace_within_a_mount)
+    with pytest.raises(OSError, match="another mount"):
+        tffs.filesystem().table.rename_file(f"{tmp_path}/a/f", f"{tmp_path}/mount/f")
+    assert read_tree(tmp_path) == tree
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import threading
+import time
 import weakref
 
 import pytest
@@ -233,3 +234,16 @@ def test_shared_work_leaves_no_thread_tied_to_a_core():
     assert sum(len(mask) == 1 for mask in masks(scheduling.share_core)) >= 7
     assert masks() == masks(scheduling.share_core, scheduling.leave_core) == [cores] * 8
     assert masks(scheduling.share_core, may_share_core=False) == [cores] * 8
+
+
+def test_nested_bulk_calls_get_no_more_threads_than_there_are_descriptors_for(monkeypatch):
+    monkeypatch.setattr(parallel.os, "sysconf", lambda _: 100)
+    monkeypatch.setattr(parallel, "_pool", parallel._Pool())
+    threads = set()
+
+    def work(_):
+        threads.add(threading.get_ident())
+        time.sleep(0.005)
+
+    parallel.each(lambda _: parallel.each(work, range(10), 10), range(10), 10)
+    assert 10 < len(threads) <= 21

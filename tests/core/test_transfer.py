@@ -131,6 +131,25 @@ def test_a_directory_by_a_links_name(disk, tmp_path):
     assert not (tmp_path / "copy").is_symlink()
 
 
+@pytest.mark.parametrize("other", SCHEMES)
+def test_a_move_to_another_scheme_deletes_nothing_through_a_link(other, tmp_path):
+    make_tree(tmp_path, {"d/f": b"f", "outside/sub/g": b"g"})
+    (tmp_path / "d/link").symlink_to("../outside")
+    tffs.makedirs(f"memory://{tmp_path}")
+    tffs.rename(f"{other}{tmp_path}/d", f"memory://{tmp_path}/d")
+    assert tffs.read_bytes(f"memory://{tmp_path}/d/link/sub/g") == b"g"
+    assert (os.listdir(tmp_path), read_tree(tmp_path)) == (["outside"], {"outside/sub/g": b"g"})
+
+
+@pytest.mark.parametrize("leads_to", ["../source/b", "b"])
+def test_a_link_in_the_target_cannot_turn_a_copy_on_another_file(tmp_path, leads_to):
+    make_tree(tmp_path, tree := {"source/a/f": b"a", "source/b/f": b"b", "target/b/f": b"old"})
+    (tmp_path / "target/a").symlink_to(leads_to)
+    with pytest.raises(OSError, match=r"through a symbolic link.*target/[ab]/f"):
+        tffs.copy(tmp_path / "source", tmp_path / "target")
+    assert read_tree(tmp_path) == tree
+
+
 @pytest.mark.parametrize("targets", [[".", "."], ["nothing"]])
 def test_a_tree_with_a_bad_link_is_not_moved(disk, tmp_path, targets):
     make_tree(tmp_path, {"a/f": b"f"})

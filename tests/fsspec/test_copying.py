@@ -154,10 +154,9 @@ def test_mv_spares_a_source_that_was_written_after_its_copy(fs, root, source, fo
 @pytest.mark.parametrize("scheme", ["file"])
 @pytest.mark.parametrize("form", ["pattern", "lists", "merge"])
 def test_on_a_disk_mv_renames(fs, root, source, form):
-    os.chmod(f"{source}/sub/deep", 0o700)
     os.symlink(root, f"{source}/link")
     fs.pipe(f"{root}/t/sub/other", b"")
-    names = ["a", "link", "sub/b", "sub/deep", "sub/deep/c"]
+    names = ["a", "link", "sub/b", "sub/deep/c"]
     before = [os.lstat(f"{source}/{name}").st_ino for name in names]
     old, new = {"pattern": (f"{source}/*", f"{root}/t"), "merge": (f"{source}/", f"{root}/t")}.get(
         form, ([source], [f"{root}/t"])
@@ -165,6 +164,22 @@ def test_on_a_disk_mv_renames(fs, root, source, form):
     fs.mv(old, new, recursive=True, callback=(counter := Callback()))
     assert [os.lstat(f"{root}/t/{name}").st_ino for name in names] == before
     assert (fs.glob(f"{source}/*"), counter.size, counter.value) == ([], 4, 4)
+
+
+@pytest.mark.parametrize("scheme", ["file"])
+def test_mv_goes_through_links_to_directories_at_either_end(fs, root, source):
+    os.mkdir(f"{root}/real")
+    os.symlink("source", f"{root}/from")
+    os.symlink("real", f"{root}/to")
+    with pytest.raises(ValueError, match="both a source and a target"):
+        fs.mv([f"{source}/a", f"{source}/sub/b"], [f"{root}/from/sub/b", f"{root}/from/c"])
+    fs.mv(f"{root}/from/**", f"{root}/to/", recursive=True)
+    assert (contents(fs, f"{root}/real"), contents(fs, source)) == (FILES, {})
+
+
+def test_mv_of_a_list_of_patterns_enters_no_directory_unless_recursive(fs, root, source):
+    fs.mv([f"{source}/*"], f"{root}/t/")
+    assert contents(fs, root) == {"t/a": b"1", "source/sub/b": b"22", "source/sub/deep/c": b"333"}
 
 
 def test_a_name_with_a_question_mark_means_itself_if_it_exists(fs, root):

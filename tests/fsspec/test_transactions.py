@@ -96,6 +96,16 @@ def test_closed_files_wait_without_descriptors(fs, root, mode):
     assert fs.du(root) == 100
 
 
+@pytest.mark.parametrize("scheme", ["file", "example"])
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_an_append_is_refused_before_anything_is_shown(fs, root, name):
+    fs.pipe(f"{root}/old", b"old")
+    with pytest.raises(OSError, match="content_type"), fs.transaction:
+        fs.pipe(f"{root}/first", b"")
+        fs.open(f"{root}/{name}", "ab", content_type="a/b").close()
+    assert os.listdir(root) == ["old"]
+
+
 def test_threads_have_transactions_of_their_own(fs, root):
     def fail():
         with pytest.raises(Boom), fs.transaction:

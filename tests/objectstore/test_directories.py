@@ -1,4 +1,5 @@
 import errno
+import itertools
 import threading
 import urllib.request
 import uuid
@@ -190,6 +191,31 @@ def test_a_move_spares_what_was_rewritten_meanwhile(store, source):
     with store.watching(rewrite_after_copy), pytest.raises(OSError, match="changed"):
         store.fs.rename(store / source, store / "e")
     assert store.keys("d") == ["d/f"]
+
+
+@pytest.mark.parametrize("source", ["d", "d/f"])
+def test_the_deletes_of_a_move_to_another_scheme_are_guarded(store, tmp_path, source):
+    fill(store, "d/f")
+    version = store.fs.stat(store / "d/f").version
+    with store.watching() as requests:
+        store.fs.rename(store / source, f"file://{tmp_path}/new")
+    (delete,) = (request for request in requests if request.method == "DELETE")
+    assert version in (delete.headers.get("if-match"), delete.query.get("ifGenerationMatch"))
+
+
+def test_a_move_to_another_scheme_spares_a_file_that_comes_while_it_deletes(store, tmp_path):
+    fill(store, "d/", "d/sub/", "d/sub/f")
+    scans = itertools.count(1)
+
+    def add_after_the_second_look(request, forward):
+        reply = forward(request)
+        if "1000" in request.query.values() and next(scans) == 2:
+            store.put("d/late", b"")
+        return reply
+
+    with store.watching(add_after_the_second_look):
+        store.fs.rename(store / "d/", f"file://{tmp_path}/new")
+    assert store.keys() == ["d/", "d/late"]
 
 
 @pytest.mark.parametrize("refused", [False, True], ids=["size known", "refused as too large"])

@@ -11,6 +11,7 @@ DOWNLOADS = {
     "rename": lambda store, fs, target: store.fs.rename(store / "d", f"file://{target}"),
     "get": lambda store, fs, target: fs.get(store / "d", target, recursive=True),
     "get a pattern": lambda store, fs, target: fs.get(store / "d/*", target, recursive=True),
+    "get at any depth": lambda store, fs, target: fs.get(store / "d/**", target),
 }
 
 
@@ -55,6 +56,16 @@ def test_a_bucket_takes_both(gcs, fs, call, source, options):
 def test_rm_takes_both(gcs, fs, path, options):
     fs.rm(gcs / path, recursive=True, **options)
     assert gcs.keys() == []
+
+
+def test_a_pattern_whose_one_match_is_both_keeps_its_name(gcs, fs):
+    fs.mv(gcs / "d/a*", gcs / "e/", recursive=True)
+    assert gcs.contents() == {"d/c": b"other", "e/a": b"file", "e/a/b": b"inner"}
+
+
+def test_a_pattern_of_any_depth_finds_the_file(gcs, fs):
+    assert fs.cat(gcs / "d/**") == below(f"{gcs.bucket}/d")
+    assert fs.glob(gcs / "d/**") == [f"{gcs.bucket}/{name}" for name in ("d", *below("d"))]
 
 
 def test_walk_shows_both(gcs, fs):

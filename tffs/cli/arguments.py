@@ -1,5 +1,6 @@
 """What the commands that work on files have in common: URIs, and --plugin."""
 
+import contextlib
 import errno
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import click
 
 import tffs
-from tffs import parallel, registry, uris
+from tffs import parallel, registry
 from tffs.cli.exits import attempt
+from tffs.defaults.metadata import isdir
 from tffs.defaults.places import Place
-from tffs.errors import from_errno
+from tffs.errors import PluginError, from_errno
 from tffs.ops import DIRECTORY, Stat
 
 URI = click.Path(readable=False)
@@ -47,34 +49,37 @@ def locate(uri: str) -> Place:
 
 
 def examine(path: str) -> Stat:
-    """A trailing slash asks for a directory, even where a bucket has an object of that name too."""
+    """An object hides a directory of its name, unless it is empty or the path ends in a slash."""
     ops, uri = locate(path)
-    if not path.endswith("/"):
-        return ops.stat(uri)
-    if not ops.is_directory(uri):
-        raise from_errno(errno.ENOTDIR, path)
-    return DIRECTORY
+    if path.endswith("/"):
+        if not ops.is_directory(uri):
+            raise from_errno(errno.ENOTDIR, path)
+        return DIRECTORY
+    stat = ops.stat(uri)
+    may_be_marker = "flat_names" in ops.traits and not (stat.is_dir or stat.size)
+    return DIRECTORY if may_be_marker and isdir(ops, uri) else stat
 
 
 def try_each[R](function: Callable[[str], R], paths: Sequence[str]) -> list[tuple[str, R]]:
     """Call `function` on the paths side by side. Those that fail are reported and left out."""
 
-    def outcome(path: str) -> R | OSError:
+    def outcome(path: str) -> R | Exception:
         try:
             return function(path)
-        except OSError as error:
+        except Exception as error:
             return error
 
-    limit = max(locate(path).ops.concurrency for path in paths)
+    limit = max(map(_concurrency, paths), default=1)
     succeeded = []
     for path, result in zip(paths, parallel.collect(outcome, paths, limit), strict=True):
         with attempt(path):
-            if isinstance(result, OSError):
+            if isinstance(result, Exception):
                 raise result
             succeeded.append((path, result))
     return succeeded
 
 
-def below(place: Place, name: str) -> Place:
-    """A name from a listing, which may not lead out of `place`."""
-    return Place(place.ops, uris.join_safely(place.uri, name))
+def _concurrency(path: str) -> int:
+    with contextlib.suppress(OSError, ValueError, PluginError):  # The call will report it.
+        return locate(path).ops.concurrency
+    return 1

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from tffs import parallel
 from tffs.cli import checksums
-from tffs.cli.arguments import below
 from tffs.cli.checksums import CHUNK, Checksum
 from tffs.cli.progress import progress_bar
-from tffs.defaults.places import Place
+from tffs.defaults.places import Place, below
 from tffs.errors import naming
 from tffs.ops import Progress, Stat
 

@@ -2,9 +2,9 @@
 
 import contextlib
 import errno
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import click
 
@@ -12,7 +12,6 @@ from tffs import transfer, uris
 from tffs.cli.arguments import (
     URI,
     FileCommand,
-    below,
     examine,
     locate,
     recursive_option,
@@ -21,14 +20,20 @@ from tffs.cli.arguments import (
 )
 from tffs.cli.changing import require_removable
 from tffs.cli.exits import attempt
-from tffs.cli.pipes import locate_or_pipe
+from tffs.cli.pipes import stream
 from tffs.cli.progress import file_sizes, progress_bar
 from tffs.defaults import streaming
 from tffs.defaults.metadata import isdir
-from tffs.defaults.places import Place
-from tffs.defaults.streaming import Job
+from tffs.defaults.places import Place, below
+from tffs.defaults.streaming import Begun, Job
 from tffs.errors import from_errno
 from tffs.ops import Progress, Stat
+
+
+class Step(NamedTuple):
+    argument: str
+    stat: Stat
+    job: Job
 
 
 def _transfer_command(function: Callable[..., None]) -> click.Command:
@@ -54,8 +59,12 @@ def cp(sources: Sequence[str], target: str, recursive: bool, exact: bool) -> Non
         _copy_with_pipe(sources, target)
         return
     with attempt(target):
-        jobs = _plan(sources, target, recursive, exact)
-        _carry_out(jobs, streaming.copy_many, transfer.copy_tree)
+        steps = _plan(sources, target, recursive, exact)
+        with _progress_of(steps) as progress:
+            streaming.copy_many([step.job for step in steps if not step.stat.is_dir], progress)
+            _take_trees(
+                partial(transfer.begin_tree_copy, is_watched=bool(progress)), steps, progress
+            )
 
 
 @_transfer_command
@@ -73,8 +82,13 @@ def mv(
     for source in sources if recursive else ():
         require_removable(source, no_preserve_root)
     with attempt(target):
-        jobs = _plan(sources, target, recursive, exact)
-        _carry_out(jobs, transfer.move_many, transfer.move_tree)
+        # A link goes before what it may point to.
+        steps = sorted(_plan(sources, target, recursive, exact), key=lambda s: not s.stat.is_link)
+        files = [step for step in steps if not step.stat.is_dir]
+        with _progress_of(steps) as progress:
+            transfer.move_many([step.job for step in files if step.stat.is_link], progress)
+            _take_trees(transfer.begin_tree_move, steps, progress)
+            transfer.move_many([step.job for step in files if not step.stat.is_link], progress)
 
 
 def _copy_with_pipe(sources: Sequence[str], target: str) -> None:
@@ -85,15 +99,15 @@ def _copy_with_pipe(sources: Sequence[str], target: str) -> None:
         with attempt(source if target == "-" else target), bar as progress:
             if target != "-" and _is_directory(target):
                 raise from_errno(errno.EISDIR, target, "standard input needs a file's name")
-            streaming.stream_file(locate_or_pipe(source), locate_or_pipe(target), progress)
+            stream(source, target, progress)
 
 
-def _plan(sources: Sequence[str], target: str, recursive: bool, exact: bool) -> list[Job]:
-    """A job for each source, with no size for a tree. A bad source is reported and left out."""
+def _plan(sources: Sequence[str], target: str, recursive: bool, exact: bool) -> list[Step]:
+    """A bad source is reported and left out."""
     if exact and len(sources) > 1:
         raise click.UsageError("-T takes one source.")
     new, goes_into = locate(target), not exact and _goes_into(sources, target)
-    jobs: list[Job] = []
+    steps: list[Step] = []
     taken: set[str] = set()
     for source, stat in try_each(partial(_admit, recursive), sources):
         with attempt(source):
@@ -103,10 +117,10 @@ def _plan(sources: Sequence[str], target: str, recursive: bool, exact: bool) -> 
                 if name in taken:
                     raise from_errno(errno.EEXIST, source, f"another source goes to {place.uri}")
                 taken.add(name)
-            jobs.append(Job(old, place, None if stat.is_dir else stat.size))
-    if jobs and goes_into and "implicit_parents" not in new.ops.traits and not isdir(*new):
+            steps.append(Step(source, stat, Job(old, place, stat.size)))
+    if steps and goes_into and "implicit_parents" not in new.ops.traits and not isdir(*new):
         new.ops.recursively_create_dir(new.uri)
-    return jobs
+    return steps
 
 
 def _goes_into(sources: Sequence[str], target: str) -> bool:
@@ -136,15 +150,20 @@ def _admit(recursive: bool, source: str) -> Stat:
     return stat
 
 
-def _carry_out(
-    jobs: Sequence[Job],
-    take_files: Callable[[Iterable[Job], Progress | None], object],
-    take_tree: Callable[[Place, Place, Progress | None], object],
+def _progress_of(steps: Sequence[Step]) -> contextlib.AbstractContextManager[Progress | None]:
+    return progress_bar(size for step in steps for size in file_sizes(step.job.source, step.stat))
+
+
+def _take_trees(
+    begin: Callable[[Place, Place], Begun], steps: Sequence[Step], progress: Progress | None
 ) -> None:
-    files = [job for job in jobs if job.size is not None]
-    trees = [job for job in jobs if job.size is None]
-    inside = (size for tree in trees for size in file_sizes(tree.source))
-    with progress_bar(itertools.chain((job.size or 0 for job in files), inside)) as progress:
-        take_files(files, progress)
-        for source, target, _ in trees:
-            take_tree(source, target, progress)
+    """Side by side. One that is refused does not stop the others."""
+    trees = {step.argument: step.job for step in steps if step.stat.is_dir}
+    targets = {job.target.uri for job in trees.values()}
+    if len(targets) < len(trees) or len(set(map(uris.parent, targets))) > 1:
+        for step in steps:  # With `DIR/.` they may meet, and the last must win.
+            _take_trees(begin, [step], progress)
+        return
+    begun = dict(try_each(lambda tree: begin(trees[tree].source, trees[tree].target), list(trees)))
+    streaming.copy_many([file for tree in begun.values() for file in tree.files], progress)
+    try_each(lambda tree: begun[tree].finish(), list(begun))

@@ -1,7 +1,9 @@
 """`-` as a place, so that the core copies to and from a pipe as it does any file."""
 
+import contextlib
 import errno
 import io
+import os
 import sys
 from typing import cast
 
@@ -9,8 +11,9 @@ from tffs import table
 from tffs.cli import output
 from tffs.cli.arguments import locate
 from tffs.defaults.places import Place
+from tffs.defaults.streaming import stream_file
 from tffs.errors import from_errno
-from tffs.ops import Reader, Writer
+from tffs.ops import Progress, Reader, Writer
 
 
 class Pipes(Reader, Writer):
@@ -29,7 +32,23 @@ class Pipes(Reader, Writer):
         output.write(data)
 
 
-def locate_or_pipe(path: str) -> Place:
+def stream(source: str, target: str, progress: Progress | None = None) -> None:
+    old = _locate_or_pipe(source)
+    if target == "-" and _is_standard_output(old):  # It would grow for ever.
+        raise from_errno(errno.EINVAL, source, "it is the output too")
+    stream_file(old, _locate_or_pipe(target), progress)
+
+
+def _is_standard_output(place: Place) -> bool:
+    with contextlib.suppress(OSError):  # Either may be no file on the disk.
+        path = place.ops.translate_name(place.uri)
+        return os.path.isfile(path) and os.path.samestat(
+            os.stat(path), os.fstat(sys.stdout.fileno())
+        )
+    return False
+
+
+def _locate_or_pipe(path: str) -> Place:
     """The place of a path that must be a file."""
     if path.endswith("/"):
         raise from_errno(errno.EISDIR, path, "the name ends in a slash")

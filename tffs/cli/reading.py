@@ -12,11 +12,10 @@ import click
 import tffs
 from tffs import uris
 from tffs.cli import output
-from tffs.cli.arguments import URI, FileCommand, examine, human_option, locate
+from tffs.cli.arguments import URI, FileCommand, examine, human_option, locate, try_each
 from tffs.cli.exits import attempt
-from tffs.cli.pipes import locate_or_pipe
+from tffs.cli.pipes import stream
 from tffs.cli.progress import file_sizes
-from tffs.defaults.streaming import stream_file
 from tffs.ops import Stat
 
 SORTED_AT_ONCE = 10_000
@@ -36,9 +35,9 @@ def ls(paths: tuple[str, ...], long: bool, recursive: bool, as_json: bool, human
     """List directories, by default the current one. A directory's name ends in a slash."""
 
     def entries() -> Iterator[Listed]:
-        for path in paths or ["."]:
+        for path, top in try_each(examine, paths or ["."]):
             with attempt(path):
-                yield from _list(path, recursive, long or as_json, whole_uris=len(paths) > 1)
+                yield from _list(path, top, recursive, long or as_json, whole_uris=len(paths) > 1)
 
     def row(name: str, _: str, stat: Stat) -> list[str]:
         name = uris.join(name, "") if stat.is_dir else name
@@ -59,7 +58,7 @@ def cat(paths: tuple[str, ...]) -> None:
     """Write files to standard output. A URI of - is standard input."""
     for path in paths:
         with attempt(path):
-            stream_file(locate_or_pipe(path), locate_or_pipe("-"))
+            stream(path, "-")
 
 
 @click.command(cls=FileCommand)
@@ -67,9 +66,8 @@ def cat(paths: tuple[str, ...]) -> None:
 @click.argument("paths", metavar="URI...", nargs=-1, required=True, type=URI)
 def stat(paths: tuple[str, ...], as_json: bool) -> None:
     """Show all that the store says of each file or directory."""
-    for path in paths:
+    for path, found in try_each(tffs.stat, paths):
         with attempt(path):
-            found = tffs.stat(path)
             facts, extra = _facts(path, found), dict(found.extra or {})
             if as_json:
                 output.show(json.dumps({**facts, "extra": extra}, default=str))
@@ -84,9 +82,12 @@ def stat(paths: tuple[str, ...], as_json: bool) -> None:
 @click.argument("paths", metavar="[URI]...", nargs=-1, type=URI)
 def du(paths: tuple[str, ...], human: bool) -> None:
     """Show how many bytes the files at and below each URI hold."""
-    for path in paths or ["."]:
-        with attempt(path):
-            output.show(output.size(sum(file_sizes(locate(path), examine(path))), human), path)
+
+    def total(path: str) -> int:
+        return sum(file_sizes(locate(path), examine(path)))
+
+    for path, size in try_each(total, paths or ["."]):
+        output.show(output.size(size, human), path)
 
 
 @click.command(cls=FileCommand)
@@ -98,9 +99,11 @@ def glob(patterns: tuple[str, ...]) -> None:
             output.show_rows([uri] for uri in tffs.glob(pattern, recursive="**" in pattern))
 
 
-def _list(path: str, recursive: bool, detail: bool, whole_uris: bool) -> Iterator[Listed]:
+def _list(
+    path: str, top: Stat, recursive: bool, detail: bool, whole_uris: bool
+) -> Iterator[Listed]:
     ops, uri = locate(path)
-    if not (top := examine(path)).is_dir:
+    if not top.is_dir:
         yield path, uri, top
         return
     found = ops.scan(uri, recursive=recursive, detail=detail)

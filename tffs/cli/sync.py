@@ -7,14 +7,15 @@ import click
 
 from tffs import parallel, uris
 from tffs.cli import output
-from tffs.cli.arguments import URI, FileCommand, below, locate, root_option
+from tffs.cli.arguments import URI, FileCommand, locate, root_option
 from tffs.cli.changing import root_refusal
 from tffs.cli.comparing import Tree, differing
 from tffs.cli.exits import attempt
 from tffs.cli.progress import progress_bar
 from tffs.defaults import streaming
+from tffs.defaults.aliases import refuse_aliases
 from tffs.defaults.metadata import exists, isdir
-from tffs.defaults.places import Place
+from tffs.defaults.places import Place, below
 from tffs.errors import from_errno
 
 
@@ -56,6 +57,9 @@ def sync(source: str, target: str, delete: bool, dry_run: bool, **flags: bool) -
                 raise from_errno(errno.EEXIST, uris.join(new.uri, min(held.in_the_way)), cause)
             changed = differing(old, wanted, new, held.shared, flags["trust_times"])
             extra = held.extra if delete else {}
+            if any(stat.is_link for stat in (*wanted.values(), *held.shared.values())):
+                doomed = [n for n, stat in (held.in_the_way | extra).items() if not stat.is_link]
+                refuse_aliases(old, new, wanted, changed, doomed)
             if dry_run or flags["verbose"]:
                 _show("delete", new, held.in_the_way)
                 _show("copy", new, changed)
@@ -65,6 +69,7 @@ def sync(source: str, target: str, delete: bool, dry_run: bool, **flags: bool) -
                 if changed or not held.exists:
                     _copy(old, new, _with_parents(changed, wanted))
                 _delete(new, extra)  # Last, so that a renamed file is never missing altogether.
+                _keep_emptied(new, wanted, extra)
 
 
 def _refuse_overlap(source: Place, target: Place) -> None:
@@ -126,10 +131,19 @@ def _copy(source: Place, target: Place, tree: Tree) -> None:
 
 def _delete(target: Place, doomed: Tree) -> None:
     tops = {below(target, n).uri: stat for n, stat in doomed.items() if _parent(n) not in doomed}
-    if files := [uri for uri, stat in tops.items() if not stat.is_dir]:
+    may_be_both = "flat_names" in target.ops.traits
+    if files := [uri for uri, stat in tops.items() if may_be_both or not stat.is_dir]:
         target.ops.delete_files(files)
     directories = [uri for uri, stat in tops.items() if stat.is_dir]
     parallel.each(target.ops.delete_recursively, directories, target.ops.concurrency)
+
+
+def _keep_emptied(target: Place, wanted: Tree, deleted: Tree) -> None:
+    """In a bucket, a directory goes with its last file."""
+    if "implicit_directories" in target.ops.traits:
+        emptied = set(map(_parent, deleted)) & (wanted.keys() - set(map(_parent, wanted)))
+        folders = [below(target, name).uri for name in emptied if wanted[name].is_dir]
+        parallel.each(target.ops.recursively_create_dir, folders, target.ops.concurrency)
 
 
 def _show(action: str, target: Place, tree: Tree) -> None:
@@ -138,4 +152,4 @@ def _show(action: str, target: Place, tree: Tree) -> None:
 
 
 def _parent(name: str) -> str:
-    return name.rpartition("/")[0]
+    return name.rpartition("/")[0].rstrip("/")

@@ -25,7 +25,7 @@ def rename_file(ops: FullOps, source: str, target: str) -> None:
 
 @default("scan", "copy_file", "recursively_create_dir")
 def copy_tree(ops: FullOps, source: str, target: str) -> None:
-    streaming.copy_tree_by_file(Place(ops, source), Place(ops, target))
+    streaming.begin_tree_copy(Place(ops, source), Place(ops, target)).complete()
 
 
 @default("copy_tree", "delete_recursively")
@@ -42,4 +42,4 @@ def rename_tree(ops: FullOps, source: str, target: str) -> None:
         except OSError as error:
             if code_of(error) not in (Code.FAILED_PRECONDITION, Code.UNIMPLEMENTED):
                 raise
-    moving.move_tree_by_copy(old, new)
+    moving.begin_tree_move(old, new).complete()

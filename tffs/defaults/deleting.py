@@ -2,13 +2,17 @@
 
 import contextlib
 import errno
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 from tffs import parallel, uris
 from tffs.defaults.declare import FullOps, default
 from tffs.defaults.listing import children
 from tffs.defaults.metadata import exists, is_absence, isdir
 from tffs.errors import Code, combined, from_errno, from_status, labelled, with_undeleted
+from tffs.ops import Stat
 
 
 @default("delete_file")
@@ -65,6 +69,43 @@ def delete_recursively(ops: FullOps, uri: str) -> None:
             dirs_left.append(labelled(error, directory))
     if files_left or dirs_left:
         raise with_undeleted(combined(files_left + dirs_left), len(files_left), len(dirs_left))
+
+
+def delete_listed(
+    ops: FullOps,
+    entries: Iterable[tuple[str, Stat | None]],
+    delete_files: Callable[[list[str]], None],
+) -> None:
+    """Delete these files, then those of these directories that are empty. Links are not entered."""
+    files, directories, links = [], [], set()  # With all that is behind them.
+    for uri, stat in sorted(entries, key=itemgetter(0)):
+        if uris.parent(uri) in links:
+            links.add(uri)
+        elif not (stat and stat.is_dir):
+            files.append(uri)
+        elif stat.is_link:
+            files.append(uri)
+            links.add(uri)
+        elif "scan" in ops.own or _survives_delete_file(ops, uri):
+            directories.append(uri)
+        else:
+            links.add(uri)
+    if files:
+        delete_files(files)
+    for _, level in groupby(sorted(directories, key=_depth, reverse=True), _depth):
+        parallel.each(partial(_delete_if_empty, ops), level, ops.concurrency)
+
+
+def _depth(uri: str) -> int:
+    return uri.count("/")
+
+
+def _delete_if_empty(ops: FullOps, uri: str) -> None:
+    try:
+        ops.delete_dir(uri)
+    except OSError as error:
+        if not is_absence(error):  # Which covers "not empty" too.
+            raise labelled(error, uri) from error.__cause__
 
 
 def refuse_dots(uri: str) -> None:

@@ -2,58 +2,81 @@
 
 import contextlib
 import errno
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from tffs import parallel, uris
 from tffs.defaults import streaming
 from tffs.defaults.declare import FullOps, takes
+from tffs.defaults.deleting import delete_listed, refuse_dots
 from tffs.defaults.listing import stat_if_present
 from tffs.defaults.metadata import exists
-from tffs.defaults.places import Place
-from tffs.defaults.streaming import Job
+from tffs.defaults.namesakes import one_for_each_name
+from tffs.defaults.places import Place, refuse_overlap
+from tffs.defaults.streaming import Begun, Job
 from tffs.errors import Code, from_errno, from_status
-from tffs.ops import Progress, Stat
+from tffs.ops import DIRECTORY, Progress, Stat
 
 _SECOND = 10**9
 
 
 def move_file_by_copy(source: Place, target: Place, progress: Progress | None = None) -> None:
-    before = source.ops.stat(source.uri)
-    may_be_one_file = _resembles(target, before)
-    streaming.copy_one(Job(source, target, before.size), progress)
-    _require_unchanged(source, source.ops.stat(source.uri) == before)
+    before = {source.uri: (stat := source.ops.stat(source.uri))}
+    may_be_one_file = _resembles(target, stat)
+    streaming.copy_one(Job(source, target, stat.size), progress)
     if may_be_one_file:
-        _delete_unless_it_is(source, target)
+        _look_again(source.ops, before, source.uri)
+        _delete_unless_it_is(source, target, stat)
     else:
-        source.ops.delete_file(source.uri)
+        delete_copied(source.ops, before, [source.uri])
 
 
-def move_tree_by_copy(source: Place, target: Place, progress: Progress | None = None) -> None:
+def begin_tree_move(source: Place, target: Place) -> Begun:
+    refuse_dots(source.uri)
     refuse_occupied(target)
-    tree = streaming.copy_tree_by_file(source, target, progress)
-    _require_unchanged(source, streaming.list_tree(source, target) == tree)
-    source.ops.delete_recursively(source.uri)
-    if not tree:  # An empty target may have been the source by another name.
-        streaming.prepare_tree(source, target, tree)
+    refuse_overlap(source, target)
+    entries = list(streaming.entries_below(source))
+    tree = one_for_each_name(entries, partial(uris.join, source.uri), target.ops)
+
+    def finish() -> None:
+        _require_unchanged(source, _states(streaming.entries_below(source)) == _states(entries))
+        copied = [(uris.join(source.uri, name), stat) for name, stat in entries]
+        before = {uri: stat for uri, stat in copied if not stat.is_dir or stat.is_link}
+        top = DIRECTORY if "flat_names" in source.ops.traits else source.ops.stat(source.uri)
+        delete = partial(_delete_versions, source.ops, before)
+        delete_listed(source.ops, [(source.uri, top), *copied], delete)
+        if not tree:  # An empty target may have been the source by another name.
+            streaming.prepare_tree(source, target, tree)
+
+    return Begun(streaming.prepare_tree(source, target, tree), finish)
 
 
 def delete_copied(ops: FullOps, before: Mapping[str, Stat], files: Sequence[str]) -> None:
     """Delete files, unless one is no longer as it was `before` its copy."""
+    parallel.each(partial(_look_again, ops, before), files, min(ops.concurrency, len(files)))
+    _delete_versions(ops, before, files)
 
-    def look_again(uri: str) -> None:
-        now = stat_if_present(ops, uri)
-        _require_unchanged(Place(ops, uri), bool(now and _state(now) == _state(before[uri])))
 
-    parallel.each(look_again, files, ops.concurrency)
+def _look_again(ops: FullOps, before: Mapping[str, Stat], uri: str) -> None:
+    now = stat_if_present(ops, uri)
+    _require_unchanged(Place(ops, uri), bool(now and _state(now) == _state(before[uri])))
+
+
+def _delete_versions(ops: FullOps, before: Mapping[str, Stat], files: Sequence[str]) -> None:
+    """Where the store can, it spares even a file that is written after the last look."""
     delete: Callable[..., None] = ops.delete_files
     if takes(delete, "versions"):
         delete = partial(delete, versions={uri: before[uri].version for uri in files})
     delete(files)
 
 
-def _state(stat: Stat) -> tuple[int, object]:
-    return stat.size, stat.version or stat.mtime_ns
+def _state(stat: Stat) -> tuple[bool, int, object]:
+    """Not all of `extra`, which also changes as other links to the file come and go."""
+    return stat.is_dir, stat.size, stat.version or stat.mtime_ns
+
+
+def _states(entries: Iterable[tuple[str, Stat]]) -> set[object]:
+    return {(name, _state(stat)) for name, stat in entries}
 
 
 def refuse_occupied(target: Place) -> None:
@@ -79,12 +102,12 @@ def _resembles(place: Place, stat: Stat) -> bool:
     return False
 
 
-def _delete_unless_it_is(source: Place, target: Place) -> None:
+def _delete_unless_it_is(source: Place, target: Place, stat: Stat) -> None:
     """Only deleting one of two names shows whether the other goes too, so keep a spare."""
     ops, spare = source.ops, uris.temporary_sibling(source.uri)
     ops.copy_file(source.uri, spare)
     with parallel.shielded():
-        ops.delete_file(source.uri)
+        _delete_versions(ops, {source.uri: stat}, [source.uri])
         is_apart = exists(*target)
         if not is_apart:
             ops.copy_file(spare, source.uri)

@@ -14,6 +14,14 @@ class Place(NamedTuple):
     uri: str
 
 
+def below(place: Place, name: str) -> Place:
+    """A name from a listing, which may not lead out of `place`. A bucket can hold `a//b`."""
+    is_bucket = "flat_names" in place.ops.traits and "scan" in place.ops.own
+    if is_bucket and name and {".", ".."}.isdisjoint(name.split("/")):
+        return Place(place.ops, uris.join(place.uri, name))
+    return Place(place.ops, uris.join_safely(place.uri, name))
+
+
 def is_same(one: Place, other: Place) -> bool:
     """Whether these spell one name. A link and the file that it points to are two names."""
     return (

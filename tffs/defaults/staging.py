@@ -83,17 +83,16 @@ class SpooledWriter(Writer):
     That also saves a file that is copied onto itself under a name that the plugin cannot resolve.
     """
 
-    def __init__(self, create: Callable[[], Writer], start: int = 0) -> None:
+    def __init__(self, create: Callable[[], Writer]) -> None:
         from tempfile import SpooledTemporaryFile  # Slow to import, and seldom needed.
 
         self._create, self._spool = create, SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._start = start
 
     def append(self, data: memoryview) -> None:
         self._spool.write(data)
 
     def tell(self) -> int:
-        return self._start + self._spool.tell()
+        return self._spool.tell()
 
     def close(self) -> None:
         self._spool.seek(0)

@@ -3,16 +3,17 @@
 import contextlib
 import errno
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
+from tffs.defaults.aliases import refuse_aliases
 from tffs.defaults.declare import takes
 from tffs.defaults.files import finishing
 from tffs.defaults.namesakes import one_for_each_name
-from tffs.defaults.places import Place, refuse_overlap
+from tffs.defaults.places import Place, below, refuse_overlap
 from tffs.errors import Code, from_errno, from_status, naming
 from tffs.ops import Progress, Stat
 
@@ -25,6 +26,17 @@ class Job(NamedTuple):
     source: Place
     target: Place
     size: int | None = None
+
+
+class Begun(NamedTuple):
+    """What is left of a tree's copy or move. The files of many trees can share one `copy_many`."""
+
+    files: Sequence[Job] = ()
+    finish: Callable[[], None] = lambda: None
+
+    def complete(self, progress: Progress | None = None) -> None:
+        copy_many(self.files, progress)
+        self.finish()
 
 
 class _Budget:
@@ -128,27 +140,30 @@ def copy_many(
 
 
 def list_tree(source: Place, target: Place) -> dict[str, Stat]:
-    """What a copy takes from below a directory, parents first. Links are followed."""
-    entries = _follow(source, "", _MAX_NESTED_LINKS)
-    return one_for_each_name(entries, partial(uris.join, source.uri), target.ops)
+    """What a copy takes from below a directory."""
+    return one_for_each_name(entries_below(source), partial(uris.join, source.uri), target.ops)
 
 
-def _follow(place: Place, base: str, links_left: int) -> Iterator[tuple[str, Stat]]:
+def entries_below(
+    place: Place, base: str = "", links_left: int = _MAX_NESTED_LINKS
+) -> Iterator[tuple[str, Stat]]:
+    """Parents first. Links are followed: a copy holds their content."""
     for name, stat in place.ops.scan(place.uri, recursive=True):
         yield base + name, stat
         if stat.is_dir and stat.is_link:
             link = Place(place.ops, uris.join(place.uri, name))
             if not links_left:
                 raise from_errno(errno.ELOOP, link.uri)
-            yield from _follow(link, f"{base}{name}/", links_left - 1)
+            yield from entries_below(link, f"{base}{name}/", links_left - 1)
 
 
 def prepare_tree(source: Place, target: Place, tree: dict[str, Stat]) -> list[Job]:
     """Make the directories that a copy of `tree` needs, and return its files as jobs."""
-    paths = {name: uris.join_safely(target.uri, name) for name in tree}
+    paths = {name: below(target, name).uri for name in tree}
     for name in (name for name, stat in tree.items() if stat.is_special):
         cause = "a pipe, socket or device cannot be copied with its directory"
         raise from_status(Code.INVALID_ARGUMENT, cause, uris.join(source.uri, name))
+    refuse_aliases(source, target, tree, written=tree)
     directories = [target.uri, *(paths[name] for name, stat in tree.items() if stat.is_dir)]
     # Deeper directories, and files where parents are implicit, bring their parents along.
     implicit = "implicit_parents" in target.ops.traits
@@ -164,10 +179,6 @@ def prepare_tree(source: Place, target: Place, tree: dict[str, Stat]) -> list[Jo
     ]
 
 
-def copy_tree_by_file(
-    source: Place, target: Place, progress: Progress | None = None
-) -> dict[str, Stat]:
+def begin_tree_copy(source: Place, target: Place) -> Begun:
     refuse_overlap(source, target)
-    tree = list_tree(source, target)
-    copy_many(prepare_tree(source, target, tree), progress)
-    return tree
+    return Begun(prepare_tree(source, target, list_tree(source, target)))

@@ -1,18 +1,18 @@
 """One call of copy, get, put or mv, carried out with the core's copies."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 
-from tffs import parallel, uris
+from tffs import parallel, transfer, uris
 from tffs.defaults import streaming
 from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import is_absence, isdir
-from tffs.defaults.places import Place, refuse_overlap
-from tffs.defaults.streaming import Job
+from tffs.defaults.places import Place
+from tffs.defaults.streaming import Begun, Job
 from tffs.errors import naming
 from tffs.fsspec.base import Base, ensure_directory
 from tffs.fsspec.listing import is_real_directory
@@ -85,12 +85,12 @@ class Batch:
         leaves = set(directories) - set(map(uris.parent, directories + files))
         parallel.each(ensure_directory, [Place(ops, uri) for uri in leaves], ops.concurrency)
 
-    def counted(self, pairs: list[Pair]) -> Iterator[Pair]:
-        """For work that copies nothing: the callback counts each file once its turn is over."""
-        self._expect(sum(not is_real_directory(pair.stat) for pair in pairs))
-        for pair in pairs:
-            yield pair
-            if self._callback and not is_real_directory(pair.stat):
+    def each_file(self, act: Callable[[Pair], object], files: list[Pair]) -> None:
+        """For work that copies no bytes."""
+        self._expect(len(files))
+        for pair in files:
+            act(pair)
+            if self._callback:
                 self._callback.relative_update(1)
 
     def _job(self, pair: Pair) -> Job:
@@ -109,18 +109,13 @@ class Batch:
         return True
 
     def _copy_trees(self, trees: list[Job]) -> None:
-        left = parallel.collect(self._begin_tree, trees, self._source_fs._table.concurrency)
-        self._copy_all([job for jobs in left for job in jobs], self._copy_counting_files)
+        begun = parallel.collect(self._begin_tree, trees, self._source_fs._table.concurrency)
+        self._copy_all([job for tree in begun for job in tree.files], self._copy_counting_files)
 
-    def _begin_tree(self, job: Job) -> list[Job]:
-        """Returns the files that are still to be copied."""
-        source, target, _ = job
-        with naming(source.uri):
-            refuse_overlap(source, target)
-            if source.ops is not target.ops or self._callback or self._new_writer:
-                return streaming.prepare_tree(source, target, streaming.list_tree(source, target))
-            source.ops.copy_tree(source.uri, target.uri)
-        return []
+    def _begin_tree(self, job: Job) -> Begun:
+        is_watched = bool(self._callback or self._new_writer)
+        with naming(job.source.uri):
+            return transfer.begin_tree_copy(job.source, job.target, is_watched)
 
     def _copy_all(self, jobs: list[Job], copy: Callable[[Job], None]) -> None:
         self._expect(len(jobs))

@@ -4,11 +4,10 @@ import errno
 import os
 from collections.abc import Callable, Iterable
 from glob import has_magic
-from itertools import groupby
 from typing import Any
 
 from tffs import parallel, uris
-from tffs.defaults.metadata import is_absence
+from tffs.defaults.deleting import delete_listed
 from tffs.errors import Code, from_errno, from_status, naming
 from tffs.fsspec.base import AnyPath
 from tffs.fsspec.listing import Found, Listing, check_depth, ends_in_slash, is_real_directory
@@ -139,36 +138,8 @@ class Expanding(Listing):
     def _delete(
         self, found: Expansion, delete_files: Callable[[list[str]], None] | None = None
     ) -> None:
-        """Delete the files, then those of the directories that this leaves empty."""
-        directories = {name for name, stat in found if is_real_directory(stat)}
-        files = {name for name, stat in found if not is_real_directory(stat)}
-        if "scan" not in self._table.own:  # Then a link looks like a directory.
-            for name in sorted(directories):
-                if name in directories and self._was_link(name):
-                    behind = {n for n in directories | files if uris.is_inside(n, name)}
-                    directories, files = directories - behind, files - behind
-        if files:
-            delete_files = delete_files or self._table.delete_files
-            delete_files([self._uri_prefix + name for name in sorted(files)])
-        for _, level in groupby(sorted(directories, key=_depth, reverse=True), _depth):
-            parallel.each(self._rmdir_if_empty, level, self._table.concurrency)
-
-    def _rmdir_if_empty(self, name: str) -> None:
-        try:
-            self.rmdir(name)
-        except OSError as error:
-            if not is_absence(error):  # Which covers "not empty" too.
-                raise
-
-    def _was_link(self, directory: str) -> bool:
-        """`delete_file` removes a link to a directory, and leaves a real one."""
-        try:
-            self.rm_file(directory)
-        except OSError as error:
-            if not is_absence(error):
-                raise
-            return False
-        return not self.isdir(directory)
+        entries = [(self._uri_prefix + name, stat) for name, stat in found]
+        delete_listed(self._table, entries, delete_files or self._table.delete_files)
 
 
 def names_in(found: Expansion) -> list[str]:
@@ -181,10 +152,6 @@ def is_many(path: AnyPath) -> bool:
 
 def _as_many(path: AnyPath) -> Iterable[AnyPath]:
     return path if is_many(path) else [path]
-
-
-def _depth(name: str) -> int:
-    return name.count("/")
 
 
 def _outermost(names: Iterable[str]) -> list[str]:

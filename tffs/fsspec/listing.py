@@ -166,7 +166,8 @@ class Listing(Base):
                     above.pop()
                 is_known = found and not above and not (detail and self._needs_parents)
                 tops = [(start, DIRECTORY)] if is_known else search(above, detail=bool(detail))
-                found = list(dict([top for top in tops if top[1].is_dir] + found).items())
+                below = {uri for uri, stat in found if stat.is_dir}
+                found = [top for top in tops if top[1].is_dir and top[0] not in below] + found
             else:
                 found = search(levels)
         if maxdepth and ANY_DEPTH in levels:

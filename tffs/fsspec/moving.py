@@ -2,7 +2,6 @@
 
 import errno
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from tffs import parallel, transfer, uris
@@ -15,8 +14,8 @@ from tffs.fsspec.batch import Batch, with_parents
 from tffs.fsspec.copying import Copying
 from tffs.fsspec.expanding import Expansion
 from tffs.fsspec.listing import is_real_directory
-from tffs.fsspec.plans import Pair, Request, may_clash
-from tffs.ops import Stat
+from tffs.fsspec.plans import Pair, Request
+from tffs.ops import DIRECTORY, Stat
 
 
 class Moving(Copying):
@@ -37,12 +36,13 @@ class Moving(Copying):
             if self._renamed(pair):
                 return
             request = Request(self, pair.source + "/", self, pair.target, True, is_move=True)
-        pairs = [pair for pair in request.as_pairs() if pair.source != pair.target]
+        pairs = _with_entered_links([p for p in request.as_pairs() if p.source != p.target])
+        files = [pair for pair in pairs if not is_real_directory(pair.stat)]
         is_disk = "rename_tree" in self._table.own and "flat_names" not in self._table.traits
-        if is_disk and len({pair.source for pair in pairs}) == len(pairs):  # None goes two ways.
-            self._rename_each(batch, pairs, are_trees_whole=maxdepth is None)
+        if is_disk and len({pair.source for pair in files}) == len(files):  # None goes two ways.
+            self._rename_each(batch, pairs, files)
         else:
-            self._copy_and_delete(batch, pairs)
+            self._copy_and_delete(batch, pairs, files)
 
     def _renamed(self, pair: Pair) -> bool:
         """False if a directory has to be merged into one that holds something."""
@@ -57,25 +57,15 @@ class Moving(Copying):
             return False
         return True
 
-    def _rename_each(self, batch: Batch, pairs: list[Pair], are_trees_whole: bool) -> None:
-        """On a disk, which then keeps times, modes, links and open files."""
-        sources = {pair.source for pair in pairs}
-        tops = [pair for pair in pairs if uris.parent(pair.source) not in sources]
+    def _rename_each(self, batch: Batch, pairs: list[Pair], files: list[Pair]) -> None:
+        """Files then keep their times and modes, and stay open."""
         directories = [pair for pair in pairs if is_real_directory(pair.stat)]
-        if are_trees_whole and _keep_their_shape(pairs) and not may_clash(tops):
-            batch.make_directories([], [pair.target for pair in tops])
-        else:
-            pairs = [pair for pair in pairs if not is_real_directory(pair.stat)]
-            batch.make_directories([p.target for p in directories], [p.target for p in pairs])
-        gone: set[str] = set()
-        for pair in batch.counted(sorted(pairs, key=attrgetter("source"))):
-            if uris.parent(pair.source) in gone or self._renamed(pair):
-                gone.add(pair.source)
+        batch.make_directories([p.target for p in directories], [p.target for p in files])
+        batch.each_file(self._renamed, files)
         self._delete(_left_behind(directories))
 
-    def _copy_and_delete(self, batch: Batch, pairs: list[Pair]) -> None:
+    def _copy_and_delete(self, batch: Batch, pairs: list[Pair], files: list[Pair]) -> None:
         """No source is deleted until every copy is whole."""
-        files = [pair for pair in pairs if not is_real_directory(pair.stat)]
         stats = parallel.collect(self._comparable_stat, files, self._table.concurrency)
         before = {self._uri(pair.source): stat for pair, stat in zip(files, stats, strict=True)}
         batch.copy_pairs(pairs, recursive=True)
@@ -91,11 +81,10 @@ def _left_behind(pairs: list[Pair]) -> Expansion:
     return [(source, stat) for source, _, stat in pairs if source not in targets]
 
 
-def _keep_their_shape(pairs: list[Pair]) -> bool:
-    """Whether all in a directory stays in it. fsspec flattens the trees in a list."""
-    target_of = {pair.source: pair.target for pair in pairs}
-    return all(
-        pair.target == uris.join(folder, uris.name(pair.source))
-        for pair in pairs
-        if (folder := target_of.get(uris.parent(pair.source)))
-    )
+def _with_entered_links(pairs: list[Pair]) -> list[Pair]:
+    """A link whose content is among the sources, as with `link/**`, stands for its directory."""
+    parents = {uris.parent(pair.source) for pair in pairs}
+    return [
+        p._replace(stat=DIRECTORY) if p.stat and p.stat.is_dir and p.source in parents else p
+        for p in pairs
+    ]

@@ -1,5 +1,8 @@
 """Which file goes where: what fsspec's copy, get, put and mv make of their arguments."""
 
+import re
+from collections.abc import Callable
+from functools import cache
 from glob import has_magic
 from operator import itemgetter
 from typing import NamedTuple
@@ -7,12 +10,13 @@ from typing import NamedTuple
 from fsspec.utils import other_paths
 
 from tffs import parallel, uris
+from tffs.defaults.aliases import resolves_links
 from tffs.defaults.namesakes import one_for_each_name
 from tffs.defaults.places import refuse_overlap
 from tffs.fsspec.base import AnyPath
-from tffs.fsspec.expanding import Expanding, is_many, names_in
+from tffs.fsspec.expanding import Expanding, Expansion, is_many, names_in
 from tffs.fsspec.listing import ends_in_slash, is_real_directory
-from tffs.ops import Stat
+from tffs.ops import DIRECTORY, Stat
 
 
 class Pair(NamedTuple):
@@ -29,7 +33,7 @@ class Request(NamedTuple):
     recursive: bool = False
     maxdepth: int | None = None
     is_move: bool = False
-    """Then named directories are listed too, and no link is entered."""
+    """Then named directories are always listed: only what was copied may be deleted."""
 
     def as_one_pair(self) -> Pair | None:
         """The two ends, if the request names one file or one whole tree. Nothing is listed."""
@@ -46,7 +50,7 @@ class Request(NamedTuple):
             return []
         else:
             pairs = self._expanded()
-        if self.is_move or (self.recursive and may_clash([p for p in pairs if not p.stat])):
+        if self.is_move or (self.recursive and _may_clash([p for p in pairs if not p.stat])):
             trees = parallel.collect(self._spelled_out, pairs, self.source_fs._table.concurrency)
             pairs = [pair for tree in trees for pair in tree]
         for source, _, stat in pairs:
@@ -61,6 +65,9 @@ class Request(NamedTuple):
 
     def _without_namesakes(self, pairs: list[Pair]) -> list[Pair]:
         known = [(source, stat) for source, _, stat in pairs if stat]
+        # With a pattern or a depth, the directories themselves may not be listed.
+        folders = {name[: slash.start()] for name, _ in known for slash in re.finditer("/", name)}
+        known += [(name, DIRECTORY) for name, _ in known if name in folders]
         kept = one_for_each_name(known, self.source_fs._uri, self.target_fs._table)
         return [p for p in pairs if not p.stat or p.stat.is_dir == kept[p.source].is_dir]
 
@@ -81,38 +88,40 @@ class Request(NamedTuple):
     def _refuse_clashes(self, pairs: list[Pair]) -> None:
         """Copies run side by side, so none may overwrite what another one reads or writes."""
         origins: dict[str, str] = {}
+        place = _namer(self.target_fs)
         for source, target, stat in pairs:
-            if not (stat and stat.is_dir) and origins.setdefault(target, source) != source:
-                raise ValueError(f"{origins[target]!r} and {source!r} would both become {target!r}")
+            other = source if stat and stat.is_dir else origins.setdefault(place(target), source)
+            if other != source:
+                raise ValueError(f"{other!r} and {source!r} would both become {target!r}")
         if self._is_within_one:
             for source, _, _ in pairs:
-                if origins.get(source, source) != source:
+                if origins.get(place(source), source) != source:
                     raise ValueError(f"{source!r} is both a source and a target")
 
     def _expanded(self) -> list[Pair]:
         is_whole = is_many(self.source) or (self.recursive and self.maxdepth is None)
-        expand = self.source_fs._expand
-        found = expand(
-            self.source,
-            self.recursive,
-            self.maxdepth,
-            enter_links=not self.is_move,
-            withdirs=is_whole,
+        found = self.source_fs._expand(
+            self.source, self.recursive, self.maxdepth, withdirs=is_whole
         )
         if not (names := names_in(found)):
             return []
-        targets = self._targets() if is_many(self.target) else self._below_target(names)
+        targets = self._targets() if is_many(self.target) else self._below_target(found)
         target_of = {source: target for source, target, _ in _by_position(names, targets)}
         return [Pair(n, target_of[n], stat) for n, stat in sorted(found, key=itemgetter(0))]
 
-    def _below_target(self, names: list[str]) -> list[str]:
-        top = self.target_fs._strip_protocol(self.target)
+    def _below_target(self, found: Expansion) -> list[str]:
+        names, top = names_in(found), self.target_fs._strip_protocol(self.target)
         source = "" if is_many(self.source) else self.source_fs._strip_protocol(self.source)
         if source and (names[0] == source or uris.is_inside(names[0], source)):  # No pattern.
             below = self._new_name(source)
             targets = [below + name[len(source) :] for name in names]
         else:
-            targets = other_paths(names, top, len(names) == 1, flatten=is_many(self.source))
+            # In a bucket, the one match may be a file and a directory.
+            is_file = any(name == names[0] and stat and not stat.is_dir for name, stat in found)
+            is_one = len(names) == 1 or (
+                is_file and all(uris.is_inside(n, names[0]) for n in names[1:])
+            )
+            targets = other_paths(names, top, is_one, flatten=is_many(self.source))
         for target in targets:
             if target != top:
                 uris.join_safely(top, target[len(uris.join(top, "")) :])
@@ -130,7 +139,15 @@ class Request(NamedTuple):
         return [self.target_fs._strip_protocol(target) for target in self.target]
 
 
-def may_clash(trees: list[Pair]) -> bool:
+def _namer(fs: Expanding) -> Callable[[str], str]:
+    """One name for each file, whichever links to directories lead there."""
+    if not resolves_links(fs._table):
+        return str
+    folder = cache(lambda name: fs._table.translate_name(fs._uri(name)))
+    return lambda name: uris.join(folder(uris.parent(name)), uris.name(name))
+
+
+def _may_clash(trees: list[Pair]) -> bool:
     """Whether a target is, holds or lies in another end."""
     ends = [(pair.source, False) for pair in trees] + [(pair.target, True) for pair in trees]
     outer: list[tuple[str, bool]] = []

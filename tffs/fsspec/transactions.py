@@ -2,15 +2,19 @@
 
 import contextlib
 import errno
+import tempfile
 import threading
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import fsspec.transaction
 
 from tffs import files, uris
-from tffs.defaults.staging import SpooledWriter, StagedWriter
+from tffs.defaults.files import finishing
+from tffs.defaults.staging import StagedWriter
+from tffs.defaults.streaming import CHUNK
 from tffs.errors import from_errno, unsupported
 from tffs.ops import Writer
 from tffs.table import Table
@@ -109,18 +113,43 @@ def _hidden_until_closed(table: Table, op: str, uri: str, attributes: dict[str, 
 
     if "publish_on_close" in table.traits:
         return create(op, uri)
-    if op == "new_appendable_file":  # To replace the file would lose what others append meanwhile.
-        return SpooledWriter(partial(create, op, uri), start=_size_to_append_to(table, uri))
+    if op == "new_appendable_file":
+        return _LateAppend(table, uri, partial(create, op))
     if op != "new_exclusive_file" and "new_atomic_file" in table.own:
         return create("new_atomic_file", uri)  # On a disk, it keeps modes and links.
     temporary = uris.temporary_sibling(uri)
     return StagedWriter(table, create(op, temporary), temporary, uri)
 
 
-def _size_to_append_to(table: Table, uri: str) -> int:
-    try:
-        return table.get_file_size(uri)
-    except FileNotFoundError:
-        if "implicit_parents" not in table.traits and not uris.is_root(uris.parent(uri)):
-            table.stat(uris.parent(uri))  # Now, while the caller can still make it.
-        return 0
+class _LateAppend(Writer):
+    """Appends at close. To replace the file would lose what others append meanwhile."""
+
+    def __init__(self, table: Table, uri: str, open_to_append: Callable[[str], Writer]) -> None:
+        self._open = partial(open_to_append, uri)
+        # What would be refused is refused now, before any file of the transaction is shown.
+        if table.path_exists(uri):
+            self._open().cleanup()
+            self._start = table.get_file_size(uri)
+        else:
+            trial = uris.temporary_sibling(uri)
+            StagedWriter(table, open_to_append(trial), trial, uri).cleanup()
+            self._start = 0
+        self._bytes = tempfile.NamedTemporaryFile(delete_on_close=False)  # noqa: SIM115
+
+    def append(self, data: memoryview) -> None:
+        self._bytes.write(data)
+
+    def tell(self) -> int:
+        return self._start + self._bytes.tell()
+
+    def seal(self) -> None:
+        self._bytes.close()
+
+    def close(self) -> None:
+        self.seal()
+        with open(self._bytes.name, "rb") as held, finishing(self._open()) as writer:
+            while data := held.read(CHUNK):
+                writer.append(memoryview(data))
+
+    def cleanup(self) -> None:
+        self._bytes.__exit__(None, None, None)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tffs.defaults.files import empty_region, finishing
 from tffs.errors import Code, from_errno, from_status
 from tffs.ops import Progress, Stat
-from tffs.plugins.local import trees
+from tffs.plugins.local import moving, trees
 from tffs.plugins.local.files import LocalReader, LocalWriter, read_slice, replacing
 
 
@@ -73,12 +73,12 @@ class LocalPlugin:
         if onto_file and self.translate_name(source) == self.translate_name(target):
             cause = f"{source!r} is a link to this very file"
             raise from_status(Code.FAILED_PRECONDITION, cause, target)
-        trees.move(local_path(source), local_path(target))
+        moving.move(local_path(source), local_path(target))
 
     def rename_tree(self, source: str, target: str) -> None:
         if not self.stat(source).is_dir:
             raise from_errno(errno.ENOTDIR, source)
-        trees.move(local_path(source), local_path(target))
+        moving.move(local_path(source), local_path(target))
 
     def copy_file(self, source: str, target: str, *, progress: Progress | None = None) -> None:
         with io.FileIO(local_path(source)) as file:

@@ -1,4 +1,4 @@
-"""Listing, deleting and moving trees on the local disk, at any depth, following no link."""
+"""Listing and deleting trees on the local disk, at any depth, following no link."""
 
 import contextlib
 import errno
@@ -6,7 +6,6 @@ import os
 import stat as modes
 from collections.abc import Iterator
 
-from tffs import uris
 from tffs.defaults.deleting import refuse_dots
 from tffs.errors import Code, combined, from_status, with_undeleted
 from tffs.ops import DIRECTORY, FILE, Stat
@@ -135,38 +134,3 @@ def _noting(failures: list[OSError], path: str) -> Iterator[None]:
     except OSError as error:
         error.filename = path
         failures.append(error)
-
-
-def move(source: str, target: str) -> None:
-    try:
-        return os.replace(source, target)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-    staged = uris.temporary_sibling(target)
-    try:
-        _duplicate(source, staged)
-        os.replace(staged, target)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            delete(staged)
-        raise
-    delete(source)
-
-
-def _duplicate(source: str, target: str) -> None:
-    """Copy with links, modes and times. `shutil.copytree` recurses, and so fails on deep trees."""
-    import shutil  # Slow to import, and needed only between devices.
-
-    names = [""]
-    if modes.S_ISDIR(os.lstat(source).st_mode):
-        names += ["/" + name for name, _ in scan(source, True, "", False)]
-    directories = []
-    for name in names:
-        if modes.S_ISDIR(os.lstat(source + name).st_mode):
-            os.mkdir(target + name, 0o700)
-            directories.append(name)
-        else:
-            shutil.copy2(source + name, target + name, follow_symlinks=False)
-    for name in reversed(directories):
-        shutil.copystat(source + name, target + name)
