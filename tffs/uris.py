@@ -4,7 +4,9 @@ import errno
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from tffs.errors import Code, from_errno, from_status
 
@@ -95,6 +97,12 @@ def is_root(uri: str) -> bool:
 
 def is_inside(uri: str, directory: str) -> bool:
     return uri != directory and uri.startswith(join(directory, ""))
+
+
+def are_apart(uris: Iterable[str]) -> bool:
+    """Whether none is, or lies inside, another."""
+    ordered = sorted(uris, key=lambda uri: uri.split("/"))
+    return not any(two == one or is_inside(two, one) for one, two in pairwise(ordered))
 
 
 def join_safely(directory: str, relative: str) -> str:

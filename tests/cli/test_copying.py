@@ -189,3 +189,20 @@ def test_of_trees_that_are_merged_the_last_wins(cli, s3):
     plant(".", {"a/b/f": "x" * (9 << 20), "b/f": "last"})
     cli("cp", "-r", "a/.", "b", f"{s3}/")
     assert survey(s3) == {"b/f": "last"}
+
+
+@pytest.mark.parametrize("first", ["d/f", "d/sub"])
+def test_a_source_inside_another_moves_first(cli, s3, first):
+    plant(".", tree := {"d/f": "f", "d/sub/g": "g"})
+    cli("mv", "-r", first, "d", f"{s3}/")
+    moved = {name[2:] if name.startswith(first) else name: text for name, text in tree.items()}
+    assert (survey(s3), os.listdir()) == (moved, [])
+
+
+@pytest.mark.parametrize("command", ["cp", "mv"])
+def test_two_files_are_not_written_to_one_through_a_link(cli, s3, command):
+    plant(s3, sources := {"a": "a", "b": "b"})
+    plant("t", {"b": "old"})
+    os.symlink("b", "t/a")
+    assert "symbolic link" in cli(command, f"{s3}/a", f"{s3}/b", "t", code=1).stderr
+    assert (survey(s3), survey("t")) == (sources, {"a": "old", "b": "old"})

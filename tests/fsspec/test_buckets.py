@@ -98,6 +98,14 @@ def test_deletes_are_batched(fs, store):
     assert ([request.method for request in requests], store.keys()) == (["POST", "GET", "POST"], [])
 
 
+@pytest.mark.parametrize("scheme", ["gs"])
+def test_a_move_of_a_list_keeps_odd_keys_and_the_bytes_of_a_marker(fs, store):
+    for name in "s/d/", "s/a//b", "s/./c":
+        store.put(name, b"bytes")
+    fs.mv([f"{store.bucket}/s"], [f"{store.bucket}/t"])
+    assert store.contents() == {"t/d/": b""} | dict.fromkeys(["s/d/", "t/a//b", "t/./c"], b"bytes")
+
+
 def test_the_deletes_of_a_move_by_pattern_are_guarded(fs, store):
     fs.pipe(files := {f"{store.bucket}/d/{name}": name.encode() for name in "ab"})
     versions = [store.fs.stat(name).version.encode() for name in files]

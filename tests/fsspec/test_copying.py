@@ -177,6 +177,18 @@ def test_mv_goes_through_links_to_directories_at_either_end(fs, root, source):
     assert (contents(fs, f"{root}/real"), contents(fs, source)) == (FILES, {})
 
 
+@pytest.mark.parametrize("scheme", ["file"])
+def test_a_link_does_not_lead_a_copy_or_a_move_back_to_its_source(fs, root, source):
+    os.makedirs(f"{source}/empty")
+    os.symlink("source", f"{root}/same")
+    fs.mv(f"{source}/*", f"{root}/same/", recursive=True)
+    os.makedirs(f"{root}/t")
+    os.symlink(f"{source}/sub/b", f"{root}/t/a")
+    with pytest.raises(OSError, match="symbolic link"):
+        fs.copy(f"{source}/*", f"{root}/t/", recursive=True)
+    assert (contents(fs, source), fs.isdir(f"{source}/empty")) == (FILES, True)
+
+
 def test_mv_of_a_list_of_patterns_enters_no_directory_unless_recursive(fs, root, source):
     fs.mv([f"{source}/*"], f"{root}/t/")
     assert contents(fs, root) == {"t/a": b"1", "source/sub/b": b"22", "source/sub/deep/c": b"333"}

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import threading
 
 import pytest
@@ -104,6 +105,15 @@ def test_an_append_is_refused_before_anything_is_shown(fs, root, name):
         fs.pipe(f"{root}/first", b"")
         fs.open(f"{root}/{name}", "ab", content_type="a/b").close()
     assert os.listdir(root) == ["old"]
+
+
+@pytest.mark.parametrize("scheme", ["file"])
+def test_a_pipe_is_opened_once(fs, root):
+    os.mkfifo(pipe := f"{root}/pipe")
+    with subprocess.Popen(["cat", pipe], stdout=subprocess.PIPE) as reader:
+        with fs.transaction, fs.open(pipe, "ab") as file:
+            file.write(b"bytes")
+        assert reader.stdout.read() == b"bytes"
 
 
 def test_threads_have_transactions_of_their_own(fs, root):

@@ -1,6 +1,7 @@
 """Each request is a round trip, so the common calls are pinned to their fewest."""
 
 from threading import get_ident
+from uuid import uuid4
 
 import pytest
 
@@ -39,6 +40,7 @@ CALLS = {
     "copy": (1, lambda fs, d: fs.copy(f"{d}/f0", f"{d}/new")),
     "remove": ({"s3": 2, "gs": 1}, lambda fs, d: fs.remove(f"{d}/f0")),
     "copy a tree of 4": (7, lambda fs, d: fs.copy(d, f"{d}-copy")),
+    "move a tree of 4 away": (8, lambda fs, d: fs.rename(f"{d}/", f"memory://{uuid4()}")),
     "delete a tree": (2, lambda fs, d: fs.rmtree(d)),
 }
 

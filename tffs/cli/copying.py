@@ -23,6 +23,7 @@ from tffs.cli.exits import attempt
 from tffs.cli.pipes import stream
 from tffs.cli.progress import file_sizes, progress_bar
 from tffs.defaults import streaming
+from tffs.defaults.aliases import refuse_aliases
 from tffs.defaults.metadata import isdir
 from tffs.defaults.places import Place, below
 from tffs.defaults.streaming import Begun, Job
@@ -60,11 +61,13 @@ def cp(sources: Sequence[str], target: str, recursive: bool, exact: bool) -> Non
         return
     with attempt(target):
         steps = _plan(sources, target, recursive, exact)
+        files = _files(steps)
+        refuse_aliases({job.target: job.source for job in files})
         with _progress_of(steps) as progress:
-            streaming.copy_many([step.job for step in steps if not step.stat.is_dir], progress)
-            _take_trees(
-                partial(transfer.begin_tree_copy, is_watched=bool(progress)), steps, progress
-            )
+            streaming.copy_many(files, progress)
+            begin = partial(transfer.begin_tree_copy, is_watched=bool(progress))
+            for batch in _batches(steps):
+                _take_trees(begin, batch, progress)
 
 
 @_transfer_command
@@ -82,13 +85,17 @@ def mv(
     for source in sources if recursive else ():
         require_removable(source, no_preserve_root)
     with attempt(target):
-        # A link goes before what it may point to.
-        steps = sorted(_plan(sources, target, recursive, exact), key=lambda s: not s.stat.is_link)
-        files = [step for step in steps if not step.stat.is_dir]
+        steps = _plan(sources, target, recursive, exact)
+        copied = [job for job in _files(steps) if job.source.ops is not job.target.ops]
+        refuse_aliases({job.target: job.source for job in copied})
         with _progress_of(steps) as progress:
-            transfer.move_many([step.job for step in files if step.stat.is_link], progress)
-            _take_trees(transfer.begin_tree_move, steps, progress)
-            transfer.move_many([step.job for step in files if not step.stat.is_link], progress)
+            for batch in _batches(steps):
+                # A link goes before what it may point to.
+                links = [step for step in batch if step.stat.is_link]
+                others = [step for step in batch if not step.stat.is_link]
+                transfer.move_many(_files(links), progress)
+                _take_trees(transfer.begin_tree_move, links + others, progress)
+                transfer.move_many(_files(others), progress)
 
 
 def _copy_with_pipe(sources: Sequence[str], target: str) -> None:
@@ -150,6 +157,19 @@ def _admit(recursive: bool, source: str) -> Stat:
     return stat
 
 
+def _files(steps: Sequence[Step]) -> list[Job]:
+    return [step.job for step in steps if not step.stat.is_dir]
+
+
+def _batches(steps: Sequence[Step]) -> list[Sequence[Step]]:
+    """All at once, unless one end lies in another: then the files, and each tree in turn."""
+    trees = [step for step in steps if step.stat.is_dir]
+    sources = [step.job.source.uri for step in steps]
+    if uris.are_apart(sources) and uris.are_apart(step.job.target.uri for step in steps):
+        return [steps]
+    return [[step for step in steps if not step.stat.is_dir], *([tree] for tree in trees)]
+
+
 def _progress_of(steps: Sequence[Step]) -> contextlib.AbstractContextManager[Progress | None]:
     return progress_bar(size for step in steps for size in file_sizes(step.job.source, step.stat))
 
@@ -159,11 +179,6 @@ def _take_trees(
 ) -> None:
     """Side by side. One that is refused does not stop the others."""
     trees = {step.argument: step.job for step in steps if step.stat.is_dir}
-    targets = {job.target.uri for job in trees.values()}
-    if len(targets) < len(trees) or len(set(map(uris.parent, targets))) > 1:
-        for step in steps:  # With `DIR/.` they may meet, and the last must win.
-            _take_trees(begin, [step], progress)
-        return
     begun = dict(try_each(lambda tree: begin(trees[tree].source, trees[tree].target), list(trees)))
     streaming.copy_many([file for tree in begun.values() for file in tree.files], progress)
     try_each(lambda tree: begun[tree].finish(), list(begun))

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import cast
 
-from tffs import table
+from tffs import table, uris
 from tffs.cli import output
 from tffs.cli.arguments import locate
 from tffs.defaults.places import Place
@@ -40,11 +40,10 @@ def stream(source: str, target: str, progress: Progress | None = None) -> None:
 
 
 def _is_standard_output(place: Place) -> bool:
-    with contextlib.suppress(OSError):  # Either may be no file on the disk.
-        path = place.ops.translate_name(place.uri)
-        return os.path.isfile(path) and os.path.samestat(
-            os.stat(path), os.fstat(sys.stdout.fileno())
-        )
+    path = uris.split(place.uri)[1]
+    if place.ops is locate(".").ops and os.path.isfile(path):
+        with contextlib.suppress(OSError):  # The output may be no file at all.
+            return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
     return False
 
 

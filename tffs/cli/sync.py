@@ -1,6 +1,7 @@
 """sync: make one tree like another, with the fewest changes."""
 
 import errno
+from functools import partial
 from typing import NamedTuple
 
 import click
@@ -14,6 +15,7 @@ from tffs.cli.exits import attempt
 from tffs.cli.progress import progress_bar
 from tffs.defaults import streaming
 from tffs.defaults.aliases import refuse_aliases
+from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import exists, isdir
 from tffs.defaults.places import Place, below
 from tffs.errors import from_errno
@@ -58,8 +60,7 @@ def sync(source: str, target: str, delete: bool, dry_run: bool, **flags: bool) -
             changed = differing(old, wanted, new, held.shared, flags["trust_times"])
             extra = held.extra if delete else {}
             if any(stat.is_link for stat in (*wanted.values(), *held.shared.values())):
-                doomed = [n for n, stat in (held.in_the_way | extra).items() if not stat.is_link]
-                refuse_aliases(old, new, wanted, changed, doomed)
+                _refuse_aliases(old, new, wanted, changed, held.in_the_way | extra)
             if dry_run or flags["verbose"]:
                 _show("delete", new, held.in_the_way)
                 _show("copy", new, changed)
@@ -78,6 +79,16 @@ def _refuse_overlap(source: Place, target: Place) -> None:
         old, new = (ops.translate_name(uri) for ops, uri in (source, target))
         if old == new or uris.is_inside(old, new) or uris.is_inside(new, old):
             raise from_errno(errno.EINVAL, target.uri, f"it overlaps {source.uri}")
+
+
+def _refuse_aliases(
+    source: Place, target: Place, wanted: Tree, changed: Tree, doomed: Tree
+) -> None:
+    refuse_aliases(
+        {below(target, n): below(source, n) for n, stat in wanted.items() if not stat.is_dir},
+        written=[below(target, name) for name, stat in changed.items() if not stat.is_dir],
+        deleted=[below(target, name) for name, stat in doomed.items() if not stat.is_link],
+    )
 
 
 def _is_everything(place: Place) -> bool:
@@ -131,11 +142,16 @@ def _copy(source: Place, target: Place, tree: Tree) -> None:
 
 def _delete(target: Place, doomed: Tree) -> None:
     tops = {below(target, n).uri: stat for n, stat in doomed.items() if _parent(n) not in doomed}
-    may_be_both = "flat_names" in target.ops.traits
-    if files := [uri for uri, stat in tops.items() if may_be_both or not stat.is_dir]:
+    if files := [uri for uri, stat in tops.items() if not stat.is_dir]:
         target.ops.delete_files(files)
     directories = [uri for uri, stat in tops.items() if stat.is_dir]
-    parallel.each(target.ops.delete_recursively, directories, target.ops.concurrency)
+    parallel.each(partial(_delete_tree, target.ops), directories, target.ops.concurrency)
+
+
+def _delete_tree(ops: FullOps, uri: str) -> None:
+    ops.delete_recursively(uri)
+    if "flat_names" in ops.traits and exists(ops, uri):  # An object has its name too.
+        ops.delete_recursively(uri)
 
 
 def _keep_emptied(target: Place, wanted: Tree, deleted: Tree) -> None:

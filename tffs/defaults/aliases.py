@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from tffs import uris
 from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import is_absence
 from tffs.defaults.places import Place
 from tffs.errors import Code, from_status
-from tffs.ops import Stat
 
 
 def resolves_links(ops: FullOps) -> bool:
@@ -16,42 +14,44 @@ def resolves_links(ops: FullOps) -> bool:
 
 
 def refuse_aliases(
-    source: Place,
-    target: Place,
-    tree: Mapping[str, Stat],
-    written: Iterable[str],
-    deleted: Iterable[str] = (),
+    copies: Mapping[Place, Place],
+    written: Iterable[Place] | None = None,
+    deleted: Iterable[Place] = (),
 ) -> None:
-    """Raise if to change these names in `target` would change `source`, or another name's copy."""
-    if not resolves_links(target.ops) or _is_empty(target):
+    """Raise if a change would reach a source, or another target.
+
+    `copies` gives the source of each target. By default, all of these are written.
+    """
+    if not all(map(resolves_links, {target.ops for target in copies})):
         return
-    files = [name for name, stat in tree.items() if not stat.is_dir]
-    originals = {name: _resolved(source, name) for name in files}
-    copies = {name: _resolved(target, name) for name in files}
-    in_source = set(originals.values() if source.ops is target.ops else ())
-    contents: dict[str, set[str]] = defaultdict(set)
-    for name in files:
-        contents[copies[name]].add(originals[name])
-    for name in filter(copies.__contains__, written):
-        if copies[name] in in_source or len(contents[copies[name]]) > 1:
-            raise _refusal(target, name)
-    for name in deleted:
-        if (path := _resolved(target, name)) in in_source or path in contents:
-            raise _refusal(target, name)
+    files = {target: _resolved(target) for target in copies}
+    contents: dict[Place, set[Place]] = defaultdict(set)
+    for target, source in copies.items():
+        contents[files[target]].add(_resolved(source))
+    sources = set().union(*contents.values())
+    for target in copies if written is None else written:
+        others = contents[files[target]] - {files[target]}  # A copy onto itself has its own error.
+        if others and (files[target] in sources or len(others) > 1):
+            raise _refusal(target)
+    for target in deleted:
+        if (file := _resolved(target)) in sources or file in contents:
+            raise _refusal(target)
 
 
-def _is_empty(place: Place) -> bool:
-    """Then it has no links, and resolving each name can be saved."""
+def may_hold_aliases(directory: Place) -> bool:
+    """An empty one has no links, which saves resolving each name."""
+    if not resolves_links(directory.ops):
+        return False
     try:
-        return next(place.ops.scan(place.uri, detail=False), None) is None
+        return next(directory.ops.scan(directory.uri, detail=False), None) is not None
     except OSError as error:  # The copy will meet it, if it matters.
-        return is_absence(error)
+        return not is_absence(error)
 
 
-def _resolved(place: Place, name: str) -> str:
-    return place.ops.translate_name(uris.join(place.uri, name))
+def _resolved(place: Place) -> Place:
+    return Place(place.ops, place.ops.translate_name(place.uri))
 
 
-def _refusal(target: Place, name: str) -> OSError:
+def _refusal(target: Place) -> OSError:
     cause = "through a symbolic link, it is also a source or another target: remove the link"
-    return from_status(Code.INVALID_ARGUMENT, cause, uris.join(target.uri, name))
+    return from_status(Code.INVALID_ARGUMENT, cause, target.uri)

@@ -2,9 +2,9 @@
 
 import contextlib
 import errno
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 
 from tffs import parallel, uris
@@ -92,8 +92,21 @@ def delete_listed(
             links.add(uri)
     if files:
         delete_files(files)
-    for _, level in groupby(sorted(directories, key=_depth, reverse=True), _depth):
+    levels = [list(level) for _, level in groupby(sorted(directories, key=_depth), _depth)]
+    if "implicit_directories" in ops.traits:
+        levels = list(_still_there(ops, levels))
+    for level in reversed(levels):
         parallel.each(partial(_delete_if_empty, ops), level, ops.concurrency)
+
+
+def _still_there(ops: FullOps, levels: list[list[str]]) -> Iterator[list[str]]:
+    """Most have gone with their files, and one look settles all below a directory that has."""
+    gone: set[str] = set()
+    for level in levels:
+        asked = [uri for uri in level if uris.parent(uri) not in gone]
+        left = list(compress(asked, parallel.collect(partial(isdir, ops), asked, ops.concurrency)))
+        gone.update(set(level).difference(left))
+        yield left
 
 
 def _depth(uri: str) -> int:

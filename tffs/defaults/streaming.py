@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tffs import buffers, parallel, uris
-from tffs.defaults.aliases import refuse_aliases
+from tffs.defaults.aliases import may_hold_aliases, refuse_aliases
 from tffs.defaults.declare import takes
 from tffs.defaults.files import finishing
 from tffs.defaults.namesakes import one_for_each_name
@@ -163,7 +163,17 @@ def prepare_tree(source: Place, target: Place, tree: dict[str, Stat]) -> list[Jo
     for name in (name for name, stat in tree.items() if stat.is_special):
         cause = "a pipe, socket or device cannot be copied with its directory"
         raise from_status(Code.INVALID_ARGUMENT, cause, uris.join(source.uri, name))
-    refuse_aliases(source, target, tree, written=tree)
+    jobs = [
+        Job(
+            Place(source.ops, uris.join(source.uri, name)),
+            Place(target.ops, paths[name]),
+            stat.size,
+        )
+        for name, stat in tree.items()
+        if not stat.is_dir
+    ]
+    if may_hold_aliases(target):
+        refuse_aliases({job.target: job.source for job in jobs})
     directories = [target.uri, *(paths[name] for name, stat in tree.items() if stat.is_dir)]
     # Deeper directories, and files where parents are implicit, bring their parents along.
     implicit = "implicit_parents" in target.ops.traits
@@ -172,11 +182,7 @@ def prepare_tree(source: Place, target: Place, tree: dict[str, Stat]) -> list[Jo
         implied.add(target.uri)
     leaves = [directory for directory in directories if directory not in implied]
     parallel.each(target.ops.recursively_create_dir, leaves, target.ops.concurrency)
-    files = ((name, stat.size) for name, stat in tree.items() if not stat.is_dir)
-    return [
-        Job(Place(source.ops, uris.join(source.uri, name)), Place(target.ops, paths[name]), size)
-        for name, size in files
-    ]
+    return jobs
 
 
 def begin_tree_copy(source: Place, target: Place) -> Begun:

@@ -9,6 +9,7 @@ from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 
 from tffs import parallel, transfer, uris
 from tffs.defaults import streaming
+from tffs.defaults.aliases import refuse_aliases
 from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import is_absence, isdir
 from tffs.defaults.places import Place
@@ -58,6 +59,7 @@ class Batch:
 
     def copy_pairs(self, pairs: list[Pair], recursive: bool) -> None:
         jobs = [self._job(pair) for pair in pairs if not is_real_directory(pair.stat)]
+        refuse_aliases({job.target: job.source for job in jobs})
         directories = [self._job(pair).target.uri for pair in pairs if is_real_directory(pair.stat)]
         self.make_directories(directories, [job.target.uri for job in jobs])
         trees: list[Job] = []  # They were not known to be directories.

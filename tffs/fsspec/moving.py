@@ -6,7 +6,7 @@ from typing import Any
 
 from tffs import parallel, transfer, uris
 from tffs.defaults import moving
-from tffs.defaults.places import refuse_overlap
+from tffs.defaults.places import is_same, refuse_overlap
 from tffs.defaults.streaming import Job
 from tffs.errors import naming
 from tffs.fsspec.base import AnyPath
@@ -36,7 +36,8 @@ class Moving(Copying):
             if self._renamed(pair):
                 return
             request = Request(self, pair.source + "/", self, pair.target, True, is_move=True)
-        pairs = _with_entered_links([p for p in request.as_pairs() if p.source != p.target])
+        pairs = [p for p in request.as_pairs() if not is_same(*map(self._place, p[:2]))]
+        pairs = _with_entered_links(pairs)
         files = [pair for pair in pairs if not is_real_directory(pair.stat)]
         is_disk = "rename_tree" in self._table.own and "flat_names" not in self._table.traits
         if is_disk and len({pair.source for pair in files}) == len(files):  # None goes two ways.

@@ -50,7 +50,8 @@ class Request(NamedTuple):
             return []
         else:
             pairs = self._expanded()
-        if self.is_move or (self.recursive and _may_clash([p for p in pairs if not p.stat])):
+        unlisted = (end for pair in pairs if not pair.stat for end in pair[:2])
+        if self.is_move or (self.recursive and not uris.are_apart(unlisted)):
             trees = parallel.collect(self._spelled_out, pairs, self.source_fs._table.concurrency)
             pairs = [pair for tree in trees for pair in tree]
         for source, _, stat in pairs:
@@ -81,8 +82,9 @@ class Request(NamedTuple):
             return [pair._replace(stat=stat)]
         refuse_overlap(fs._place(source), self.target_fs._place(target))
         found = fs._tree(source, None, detail=True)
-        skip = len(source) + 1
-        below = [Pair(n, uris.join_safely(target, n[skip:]), stat) for n, stat in found[1:]]
+        skip, is_literal = len(source) + 1, "flat_names" in self.target_fs._table.traits
+        join = uris.join if is_literal and self._is_within_one else uris.join_safely
+        below = [Pair(n, join(target, n[skip:]), stat) for n, stat in found[1:]]
         return [pair._replace(stat=stat), *below]
 
     def _refuse_clashes(self, pairs: list[Pair]) -> None:
@@ -145,18 +147,6 @@ def _namer(fs: Expanding) -> Callable[[str], str]:
         return str
     folder = cache(lambda name: fs._table.translate_name(fs._uri(name)))
     return lambda name: uris.join(folder(uris.parent(name)), uris.name(name))
-
-
-def _may_clash(trees: list[Pair]) -> bool:
-    """Whether a target is, holds or lies in another end."""
-    ends = [(pair.source, False) for pair in trees] + [(pair.target, True) for pair in trees]
-    outer: list[tuple[str, bool]] = []
-    for name, is_target in sorted(ends, key=lambda end: end[0].split("/")):
-        outer = [end for end in outer if name == end[0] or uris.is_inside(name, end[0])]
-        if any(is_target or was_target for _, was_target in outer):
-            return True
-        outer.append((name, is_target))
-    return False
 
 
 def _by_position(sources: list[str], targets: list[str]) -> list[Pair]:

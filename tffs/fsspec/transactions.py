@@ -13,10 +13,11 @@ import fsspec.transaction
 
 from tffs import files, uris
 from tffs.defaults.files import finishing
+from tffs.defaults.listing import stat_if_present
 from tffs.defaults.staging import StagedWriter
 from tffs.defaults.streaming import CHUNK
 from tffs.errors import from_errno, unsupported
-from tffs.ops import Writer
+from tffs.ops import Stat, Writer
 from tffs.table import Table
 
 
@@ -114,7 +115,9 @@ def _hidden_until_closed(table: Table, op: str, uri: str, attributes: dict[str, 
     if "publish_on_close" in table.traits:
         return create(op, uri)
     if op == "new_appendable_file":
-        return _LateAppend(table, uri, partial(create, op))
+        old = stat_if_present(table, uri)
+        is_pipe = old and old.is_special  # Its reader would take a trial opening for the whole.
+        return create(op, uri) if is_pipe else _LateAppend(table, uri, old, partial(create, op))
     if op != "new_exclusive_file" and "new_atomic_file" in table.own:
         return create("new_atomic_file", uri)  # On a disk, it keeps modes and links.
     temporary = uris.temporary_sibling(uri)
@@ -124,16 +127,17 @@ def _hidden_until_closed(table: Table, op: str, uri: str, attributes: dict[str, 
 class _LateAppend(Writer):
     """Appends at close. To replace the file would lose what others append meanwhile."""
 
-    def __init__(self, table: Table, uri: str, open_to_append: Callable[[str], Writer]) -> None:
+    def __init__(
+        self, table: Table, uri: str, old: Stat | None, open_to_append: Callable[[str], Writer]
+    ) -> None:
         self._open = partial(open_to_append, uri)
         # What would be refused is refused now, before any file of the transaction is shown.
-        if table.path_exists(uri):
+        if old:
             self._open().cleanup()
-            self._start = table.get_file_size(uri)
         else:
             trial = uris.temporary_sibling(uri)
             StagedWriter(table, open_to_append(trial), trial, uri).cleanup()
-            self._start = 0
+        self._start = old.size if old else 0
         self._bytes = tempfile.NamedTemporaryFile(delete_on_close=False)  # noqa: SIM115
 
     def append(self, data: memoryview) -> None:

@@ -26,14 +26,14 @@ def objects(client: Client, prefix: Key, detail: bool = True) -> Entries:
         yield from page.objects(detail)
 
 
-def first_names(client: Client, prefix: Key, count: int) -> list[str]:
-    names: list[str] = []
+def first_objects(client: Client, prefix: Key, count: int) -> dict[str, Stat]:
+    found: dict[str, Stat] = {}
     token = None
     while True:
         page = client.list_page(prefix, shallow=False, token=token, limit=count)
-        names += page.names
-        if len(names) >= count or not (token := page.token):
-            return names
+        found.update(page.objects())
+        if len(found) >= count or not (token := page.token):
+            return found
 
 
 def look(client: Client, key: Key) -> Stat | None:
@@ -47,7 +47,7 @@ def look(client: Client, key: Key) -> Stat | None:
         # Names come in order, so a page that goes past the folder would have shown it.
         if not page.token or (page.names and page.names[-1] > folder.name):
             return found.get(key.name)
-    if first_names(client, folder, 1):
+    if first_objects(client, folder, 1):
         return DIRECTORY
     with contextlib.suppress(FileNotFoundError):
         return client.stat(key)

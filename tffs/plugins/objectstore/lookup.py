@@ -36,7 +36,7 @@ class Lookup:
                 return DIRECTORY
             # A key that may list only some prefixes is "denied" objects that are just missing.
             is_denied = isinstance(error, PermissionError)
-            if is_denied and key.name not in listing.first_names(self._client, key, 1):
+            if is_denied and key.name not in listing.first_objects(self._client, key, 1):
                 raise from_errno(errno.ENOENT, str(key)) from None
             raise
 
@@ -44,7 +44,7 @@ class Lookup:
         if not key.bucket:
             return True
         try:
-            return bool(listing.first_names(self._client, key.as_prefix(), 1)) or not key.name
+            return bool(listing.first_objects(self._client, key.as_prefix(), 1)) or not key.name
         except OSError as error:
             error.filename = str(key)  # As the caller wrote it, with no slash added.
             raise

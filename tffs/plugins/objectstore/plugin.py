@@ -147,12 +147,14 @@ class ObjectStore:
 
     def delete_dir(self, uri: str) -> None:
         marker = (key := keys.of_directory(uri)).as_prefix()
-        names = listing.first_names(self.client, marker, 2)
-        if set(names) - {marker.name}:
+        found = listing.first_objects(self.client, marker, 2)
+        if found.keys() - {marker.name}:
             raise from_errno(errno.ENOTEMPTY, uri)
+        if found and found[marker.name].size:
+            raise from_errno(errno.ENOTEMPTY, uri, "its marker holds bytes")
         if not key.name:
             self.client.delete_bucket(key)
-        elif names:
+        elif found:
             self.client.delete(marker)
         else:
             raise self._not_a_directory(key)
