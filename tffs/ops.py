@@ -6,7 +6,7 @@ by raising `OSError`; `tffs.errors` says which status each error stands for.
 """
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from stat import S_IFBLK, S_IFCHR, S_IFIFO, S_IFMT, S_IFSOCK
 from typing import Any, NamedTuple, Protocol
 
@@ -88,6 +88,14 @@ class Reader:
 
     def cleanup(self) -> None:
         """Release the file. This is the last call."""
+
+
+class StreamingReader(Reader):
+    """One that has a quicker way to give a whole file, which copies then use."""
+
+    def chunks(self) -> Generator[memoryview]:
+        """All the bytes in order, in place of any `read`. Each chunk lasts until the next."""
+        raise unsupported("chunks")
 
 
 class Writer:

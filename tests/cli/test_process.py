@@ -165,3 +165,17 @@ def test_cat_refuses_to_read_its_own_output():
         run = subprocess.run([*TFFS, "cat", "part", "whole"], stdout=whole, stderr=subprocess.PIPE)
     assert (run.returncode, Path("whole").read_text()) == (1, "text")
     assert b"whole: " in run.stderr and b"output too" in run.stderr
+
+
+@pytest.mark.parametrize("source", ["aws", "variable", "file"])
+def test_fsspec_is_imported_only_for_its_configuration(s3, s3_endpoint, tmp_path, source):
+    env = os.environ | {"HOME": str(tmp_path)}
+    if source != "aws":
+        env["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{servers.free_port()}"
+    if source == "variable":
+        env["FSSPEC_S3_ENDPOINT_URL"] = s3_endpoint
+    if source == "file":
+        plant(".", {".config/fsspec/s3.ini": f"[s3]\nendpoint_url = {s3_endpoint}"})
+    command = [sys.executable, "-X", "importtime", *TFFS[1:], "ls", s3]
+    imports = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+    assert ("fsspec.config" in imports) == (source != "aws")

@@ -10,6 +10,7 @@ import os
 import re
 import threading
 import time
+import uuid
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -133,6 +134,10 @@ def scenarios(part):
     def read_whole(fs, root):
         assert fs.read_bytes(f"{root}/f") == noise(300_000)
 
+    def download(fs, root):
+        fs.copy(f"{root}/f", copy := f"memory://{uuid.uuid4()}")
+        assert fs.read_bytes(copy) == noise(300_000)
+
     def read_column(fs, root):
         with fs.open(f"{root}/f.parquet", "rb") as file:
             for start in range(100_000, 500_000, 160_000):  # Within the second of two columns.
@@ -168,6 +173,7 @@ def scenarios(part):
         "list": Scenario(listed, listed, list_pages),
         "stream": Scenario(readable, readable, stream),
         "read": Scenario(readable, readable, read_whole),
+        "download": Scenario(readable, readable, download),
         "read in turns": Scenario(readable, readable, read_in_turns, is_far=True),
         "read a column": Scenario(table, table, read_column, is_far=True),
         "read like objects": Scenario(chunks, chunks, read_run, is_far=True),

@@ -1,5 +1,7 @@
 """The `tffs` command. A subcommand is imported only when it runs."""
 
+import atexit
+import gc
 import pkgutil
 from typing import Any
 
@@ -68,3 +70,4 @@ def main(plugin: tuple[str, ...], debug: bool) -> None:
 
     A URI is a local path or SCHEME://..., such as s3://bucket/key.
     """
+    atexit.register(gc.freeze)  # A last collection would spend long on the SDKs' many objects.

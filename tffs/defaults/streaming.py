@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from tffs.defaults.files import finishing
 from tffs.defaults.namesakes import one_for_each_name
 from tffs.defaults.places import Place, below, refuse_overlap
 from tffs.errors import Code, from_errno, from_status, naming
-from tffs.ops import Progress, Stat
+from tffs.ops import Progress, Reader, Stat, StreamingReader
 
 CHUNK = 4 << 20
 _SMALL = 64 * 1024
@@ -77,23 +77,31 @@ def stream_file(source: Place, target: Place, progress: Progress | None = None) 
         if budget := _budget_to_charge.get():
             stack.enter_context(budget.holding(size))
             stack.callback(_budget_to_charge.reset, _budget_to_charge.set(None))
-        buffer = memoryview(bytearray(min(size + 1, CHUNK) if size else buffers.FIRST_GUESS))
-        # Reading first lets a bad source fail before the target is touched.
-        count = offset = reader.read(0, buffer)
+        chunks = (
+            reader.chunks() if isinstance(reader, StreamingReader) else _read_in_turn(reader, size)
+        )
+        stack.callback(chunks.close)
+        chunk = next(chunks, None)  # A bad source then fails before the target is touched.
         stack.enter_context(naming(target.uri))
         writer = stack.enter_context(finishing(target.ops.new_atomic_file(target.uri)))
-        while True:
-            writer.append(buffer[:count])
-            if progress:
-                progress(count)
-            if count < len(buffer):
-                return
+        while chunk is not None:
             parallel.check_cancelled()
-            if len(buffer) < CHUNK:
-                buffer = memoryview(bytearray(CHUNK))
+            writer.append(chunk)
+            if progress:
+                progress(len(chunk))
             with naming(source.uri):
-                count = reader.read(offset, buffer)
-            offset += count
+                chunk = next(chunks, None)
+
+
+def _read_in_turn(reader: Reader, size: int | None) -> Generator[memoryview]:
+    buffer = memoryview(bytearray(min(size + 1, CHUNK) if size else buffers.FIRST_GUESS))
+    offset = 0
+    while (count := reader.read(offset, buffer)) == len(buffer):
+        yield buffer
+        offset += count
+        if len(buffer) < CHUNK:
+            buffer = memoryview(bytearray(CHUNK))
+    yield buffer[:count]
 
 
 def copy_one(job: Job, progress: Progress | None = None) -> None:

@@ -1,10 +1,10 @@
 """Options that people already give to s3fs and gcsfs."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable, Container, Mapping
 from typing import Any
-
-import fsspec.config
 
 # There are no caches to tune, and the other settings have no effect on results.
 IGNORED = frozenset(
@@ -43,9 +43,7 @@ def configure[T](
     connect: Callable[..., T], protocols: tuple[str, ...], given: Mapping[str, Any]
 ) -> T:
     """Call `connect` with the options given, on top of fsspec's configuration for `protocols`."""
-    configured: dict[str, Any] = {}
-    for protocol in protocols:
-        configured |= fsspec.config.conf.get(protocol, {})
+    configured = _configured(protocols)
     given = {name: value for name, value in given.items() if value is not None}
     # What the caller chooses must win even where it is spelled in another way.
     chosen = {*filter(given.get, given), *given.get("client_kwargs", ())}
@@ -61,6 +59,16 @@ def configure[T](
             f"unknown option {unknown[0]!r} for {protocols[0]}; the options are {', '.join(known)}"
         )
     return connect(**options)
+
+
+def _configured(protocols: tuple[str, ...]) -> dict[str, Any]:
+    """To import fsspec would add a tenth to a short command, so it must have something to say."""
+    is_in_use = "fsspec" in sys.modules or any(name.startswith("FSSPEC_") for name in os.environ)
+    if not (is_in_use or os.path.isdir(os.path.expanduser("~/.config/fsspec"))):
+        return {}
+    from fsspec.config import conf
+
+    return {name: value for each in protocols for name, value in conf.get(each, {}).items()}
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

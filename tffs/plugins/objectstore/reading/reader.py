@@ -2,18 +2,18 @@
 
 import os
 import threading
+from collections.abc import Generator
 
 from tffs.buffers import in_huge_pages
-from tffs.ops import FILE, Reader
+from tffs.ops import FILE, Reader, StreamingReader
+from tffs.plugins.objectstore.reading import ring
 from tffs.plugins.objectstore.reading.blocks import Block, Tail
 from tffs.plugins.objectstore.reading.columns import Columns
 from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.reading.forecast import Forecast
 from tffs.plugins.objectstore.reading.parquet import Footer
-from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MIN_BLOCK, Run, Runs
-from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB, Link
-
-MAX_BLOCK = 8 * MIB
+from tffs.plugins.objectstore.reading.runs import MAX_AHEAD, MAX_BLOCK, MIN_BLOCK, Run, Runs
+from tffs.plugins.objectstore.transport.link import CONNECTIONS, Link
 
 
 class SmallObject(Reader):
@@ -34,7 +34,7 @@ class SmallObject(Reader):
         self._content = memoryview(b"")
 
 
-class ObjectReader(Reader):
+class ObjectReader(StreamingReader):
     _columns: Columns | None
     _tail: Tail | None
 
@@ -87,6 +87,9 @@ class ObjectReader(Reader):
             else:
                 self._download.fill(first, target)
         return end - offset
+
+    def chunks(self) -> Generator[memoryview]:
+        return ring.chunks(self._download, self._link, self._runs.current.blocks[0], self._size)
 
     def cleanup(self) -> None:
         """Never waits: pyarrow drops files on threads of its own, which an exit would abort."""

@@ -10,6 +10,7 @@ from tffs.plugins.objectstore.reading.download import Download
 from tffs.plugins.objectstore.transport.link import MIB
 
 MAX_AHEAD = 64 * MIB
+MAX_BLOCK = 8 * MIB
 MIN_BLOCK = 64 * 1024
 """A file's buffer asks for this much, however little its own reader wants."""
 MAX_RUNS = 16
