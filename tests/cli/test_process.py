@@ -179,3 +179,11 @@ def test_fsspec_is_imported_only_for_its_configuration(s3, s3_endpoint, tmp_path
     command = [sys.executable, "-X", "importtime", *TFFS[1:], "ls", s3]
     imports = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
     assert ("fsspec.config" in imports) == (source != "aws")
+
+
+def test_unbuffered_output_that_does_not_fit_is_an_error():
+    plant(".", {"file": "x" * 100_000})
+    command = ["sh", "-c", 'ulimit -f 10; exec "$@" >out', "sh", *TFFS, "cat", "file"]
+    env = os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (result.returncode, "too large" in result.stderr) == (1, True)

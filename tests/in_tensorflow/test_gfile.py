@@ -202,6 +202,22 @@ def test_copy_to_and_from_disk(root, tmp_path):
     assert (tmp_path / "down").read_bytes() == data
 
 
+def test_a_failed_copy_from_another_scheme_leaves_the_object(root, tmp_path):
+    write(f"{root}/file", "w", "precious")
+    with pytest.raises(tf.errors.OpError, match="directory"):
+        gfile.copy(tmp_path, f"{root}/file", overwrite=True)
+    assert read(f"{root}/file") == "precious"
+
+
+@pytest.mark.parametrize("call", [gfile.copy, gfile.rename])
+def test_a_file_does_not_take_the_name_of_a_directory_that_ends_in_a_slash(root, call):
+    for name in "file", "dir/inner":
+        write(f"{root}/{name}", "w", name)
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        call(f"{root}/file", f"{root}/dir/", overwrite=True)
+    assert (read(f"{root}/file"), gfile.listdir(f"{root}/dir")) == ("file", ["inner"])
+
+
 @pytest.mark.parametrize("scheme", ["s3", "s3a", "tffs.s3"])
 def test_copy_onto_itself_keeps_the_content(root, scheme):
     write(f"{root}/file", "w", "precious")

@@ -40,7 +40,8 @@ def show_rows(rows: Iterable[Iterable[object]], separator: str = "\t") -> None:
 
 def write(data: Bytes, flush: bool = True) -> None:
     try:
-        sys.stdout.buffer.write(data)
+        while data:  # With PYTHONUNBUFFERED this is a raw file, which may take only a part.
+            data = data[sys.stdout.buffer.write(data) :]
         if flush:
             sys.stdout.buffer.flush()
     except OSError as error:

@@ -70,6 +70,8 @@ class Dialect:
     def rename_file(self, source: str, target: str) -> None:
         """Moves a directory too. Files come first, since each checkpoint renames several."""
         old, new = self._locate(source), self._locate(target)
+        if target.endswith("/") and not old.ops.is_directory(old.uri):
+            raise _names_a_directory(target)
         try:
             old.ops.rename_file(old.uri, new.uri)
         except OSError as error:
@@ -80,6 +82,8 @@ class Dialect:
             old.ops.rename_tree(old.uri, new.uri)
 
     def copy_file(self, source: str, target: str) -> None:
+        if target.endswith("/"):
+            raise _names_a_directory(target)
         streaming.copy_one(Job(self._locate(source), self._locate(target)))
 
     def path_exists(self, uri: str) -> bool:
@@ -112,6 +116,10 @@ class Dialect:
     def _locate(self, uri: str) -> Place:
         _, path = uris.parse(f"{self._scheme}://{_cleaned(uris.split(uri)[1])}")
         return Place(self._source(), path)
+
+
+def _names_a_directory(uri: str) -> OSError:
+    return from_errno(errno.EISDIR, uri, "the name ends in a slash")
 
 
 def _missing_parents(place: Place) -> list[str]:

@@ -1,11 +1,13 @@
-"""The one fault of GFile that a network makes likely, and that no plugin can repair."""
+"""The faults of gfile that a network makes likely, and that no plugin can repair alone."""
 
 import functools
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
 from tffs import uris
+from tffs.tensorflow import writer
 
 schemes: set[str] = set()
 """Those that tffs serves. Other files are left as TensorFlow has them."""
@@ -24,3 +26,15 @@ def raise_errors_of_readline(tf: ModuleType) -> None:
         return line
 
     file_io.readline = checked
+
+
+def discard_failed_copies() -> None:
+    """Between schemes TensorFlow copies by itself, and drops its writer if the source fails."""
+    native: Any = sys.modules["tensorflow.python.lib.io._pywrap_file_io"]
+    copy = native.CopyFile
+
+    def whole_or_nothing(*arguments: object) -> None:
+        with writer.must_be_closed.set(True):
+            copy(*arguments)
+
+    native.CopyFile = whole_or_nothing

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 from tffs.defaults.files import finishing
 from tffs.defaults.listing import stat_if_present
@@ -18,6 +19,9 @@ from tffs.ops import Writer
 
 log = logging.getLogger("tffs.tensorflow")
 
+must_be_closed = ContextVar("must_be_closed", default=False)
+"""Whether a writer that is opened now, and then dropped, is unfinished."""
+
 open_writers: set[PublishingWriter] = set()
 os.register_at_fork(after_in_child=open_writers.clear)  # They are the parent's to finish.
 
@@ -27,7 +31,7 @@ class PublishingWriter(Writer):
         self._place, self._writer = place, writer
         # On a disk, the GIL makes it safe for threads to share a GFile. Here it is let go.
         self._lock = threading.RLock()
-        self._is_synced = False
+        self._is_synced, self._must_be_closed = False, must_be_closed.get()
         open_writers.add(self)
 
     def append(self, data: memoryview) -> None:
@@ -64,7 +68,10 @@ class PublishingWriter(Writer):
 
     def finish(self) -> None:
         """Close, where there is no caller to raise to."""
-        with self._logging_failure():
+        with self._logging_failure(), self._lock:
+            if self._must_be_closed and self in open_writers:
+                open_writers.remove(self)
+                self._writer.discard()
             self.close()
 
     def cleanup(self) -> None:
