@@ -47,6 +47,26 @@ def test_calls_that_have_all_ended_wait_for_nothing(endless_waves):
     assert run(work) == [[0, ""]] * 300
 
 
+@pytest.mark.parametrize("has_one_ended", [False, True])
+def test_a_wave_is_extended_only_if_calls_are_ending(endless_waves, has_one_ended):
+    fs, release = Calls(), threading.Event()
+
+    async def work():
+        functions = int if has_one_ended else release.wait, release.wait
+        calls = [asyncio.ensure_future(fs._cat_file(function)) for function in functions]
+        await asyncio.sleep(0)
+        wave = coroutines._thread.wave
+        while has_one_ended and not wave._finished:
+            await asyncio.sleep(0.001)
+        wave._extend_or_deliver()  # As its deadline would.
+        is_open = wave.is_open
+        release.set()
+        await asyncio.gather(*calls)
+        return is_open
+
+    assert run(work) == has_one_ended
+
+
 def test_one_filesystem_does_not_wait_for_another(endless_waves):
     slow, quick, release = Calls(), Calls(), threading.Event()
 

@@ -21,6 +21,22 @@ from tffs.plugins.objectstore.transport.link import Link
 from tffs.plugins.objectstore.transport.pool import Pool
 
 
+@pytest.fixture
+def busy(monkeypatch):
+    monkeypatch.setattr(Link, "is_quiet", False)
+
+
+@pytest.mark.parametrize(("others", "takes_turns"), [(0, False), (20, True)])
+def test_far_away_only_many_requests_take_turns(store, far_away, monkeypatch, others, takes_turns):
+    store.fs.write_bytes(store / "f", b"data")
+    taken = []
+    monkeypatch.setattr(turns, "take", lambda: taken.append(True))
+    far_away.under_way.update(range(others))
+    assert store.fs.read_bytes(store / "f") == b"data"
+    assert bool(taken) == takes_turns
+
+
+@pytest.mark.usefixtures("busy")
 def test_a_turn_that_is_never_given_back_blocks_nobody(store, monkeypatch):
     store.fs.write_bytes(store / "f", b"data")
     monkeypatch.setattr(turns, "_turn", turn := threading.Lock())
@@ -40,6 +56,7 @@ def test_turns_pause_after_two_slow_ones(monkeypatch):
     assert turns.take() is None
 
 
+@pytest.mark.usefixtures("busy")
 def test_only_a_short_reply_is_received_within_a_turn_and_on_the_shared_core(store, monkeypatch):
     monkeypatch.setattr(turns, "_turn", turn := threading.Lock())
     monkeypatch.setattr(turns, "_paused_until", 0)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Future
 
 _WAVE_SECONDS = 0.008
-"""The longest that a result waits for others. It is less than a request to a cloud takes."""
+"""Less than a request to a cloud takes. A result waits for others at most twice this long."""
 
 
 class _Wave:
@@ -28,7 +28,7 @@ class _Wave:
         self.loop, self.filesystem_id, self.is_open = loop, filesystem_id, True
         self._running: set[Future[Any]] = set()
         self._finished: deque[tuple[Future[Any], Callable[[Any], None], object]] = deque()
-        self._deadline = loop.call_later(_WAVE_SECONDS, self._deliver)
+        self._deadline = loop.call_later(_WAVE_SECONDS, self._extend_or_deliver)
 
     def start(self, call: Callable[[], object]) -> Future[Any]:
         future = self.loop.create_future()
@@ -45,6 +45,13 @@ class _Wave:
         self._running.remove(future)
         if not (self.is_open and self._running):
             self.loop.call_soon_threadsafe(self._deliver)
+
+    def _extend_or_deliver(self) -> None:
+        """If some calls have ended, the others probably wait only for the CPU."""
+        if self._finished and self._running:
+            self._deadline = self.loop.call_later(_WAVE_SECONDS, self._deliver)
+        else:
+            self._deliver()
 
     def _deliver(self) -> None:
         self.is_open = False  # First, so that a call that ends too late for this wakes the loop.

@@ -38,7 +38,9 @@ class Connection:
         curl.setopt(pycurl.READFUNCTION, self._exchange.read)
         curl.setopt(pycurl.WRITEFUNCTION, self._exchange.write, use_memoryview=True)
 
-    def send(self, method: str, body: Body | None, stream: Stream | None, wait: float) -> Response:
+    def send(
+        self, method: str, body: Body | None, stream: Stream | None, wait: float, is_quiet: bool
+    ) -> Response:
         exchange, driver, size = self._exchange, self._driver, 0
         self._wait = wait
         if method != self._method or (body is not None) != self._has_body:
@@ -48,7 +50,7 @@ class Connection:
         try:
             exchange.begin(body or (), stream, driver.stop_taking_turns)
             try:
-                driver.run(self._check, is_brief=size <= _BRIEF)
+                driver.run(self._check, is_brief=size <= _BRIEF, is_quiet=is_quiet)
             except BaseException as error:
                 if not exchange.failure:
                     is_curls = isinstance(error, pycurl.error)

@@ -30,11 +30,13 @@ class Driver:
         self._is_connected = self._takes_turns = False
         self._turn: float | None = None
 
-    def run(self, check: Callable[[float], None], is_brief: bool) -> None:
+    def run(self, check: Callable[[float], None], is_brief: bool, is_quiet: bool) -> None:
         """`check` is told for how long nothing has moved, and may raise to give up."""
         ready, moved_at, sent = [_TIMER], monotonic(), 0
-        self._takes_turns = is_brief and self._is_connected  # A TLS handshake is not brief.
-        if self._takes_turns:
+        is_brief = is_brief and self._is_connected  # A TLS handshake is not.
+        # With few rivals a turn saves nothing, and behind an event loop's use of the GIL it costs.
+        self._takes_turns = is_brief and not is_quiet
+        if is_brief:
             scheduling.share_core()
         else:
             scheduling.leave_core()

@@ -85,6 +85,11 @@ class Link:
         return self.is_distant and not self.is_crowded
 
     @property
+    def is_quiet(self) -> bool:
+        """Whether replies come too seldom for their threads to get in each other's way."""
+        return self.is_distant and len(self.under_way) <= CONNECTIONS // 2
+
+    @property
     def is_crowded(self) -> bool:
         return len(self.under_way) >= CONNECTIONS
 

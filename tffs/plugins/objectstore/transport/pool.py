@@ -50,7 +50,7 @@ class Pool:
         start, wait = time.monotonic(), self.settings.read_timeout * patience
         try:
             self.link.under_way.add(connection)
-            response = connection.send(method, body, stream, wait)
+            response = connection.send(method, body, stream, wait, self.link.is_quiet)
         finally:
             self.link.under_way.discard(connection)
         connection.idle_since = time.monotonic()
