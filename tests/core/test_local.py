@@ -152,6 +152,14 @@ def test_running_out_of_room_halfway_leaves_source_and_target(work, tmp_path, el
     assert (read_tree(tmp_path), read_tree(elsewhere)) == ({"f": BIG}, {"g": b"old"})
 
 
+def test_ctrl_c_while_a_copy_makes_its_temporary_file_leaves_none(tmp_path, monkeypatch):
+    make_tree(tmp_path, tree := {"f": b"new", "g": b"old"})
+    monkeypatch.setattr(os, "fchmod", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        tffs.copy(tmp_path / "f", tmp_path / "g")
+    assert read_tree(tmp_path) == tree
+
+
 def test_a_move_across_devices_keeps_links_modes_and_times(tmp_path, elsewhere):
     make_tree(tmp_path / "d", tree := {"sub/f": BIG, "empty": None})
     (tmp_path / "d/link").symlink_to("nothing")

@@ -76,7 +76,10 @@ def test_only_a_short_reply_is_received_within_a_turn_and_on_the_shared_core(sto
 
 
 @pytest.mark.parametrize(("plugin", "is_tied"), [(LocalPlugin, True), (MemoryPlugin, False)])
-def test_a_copy_shares_a_core_only_with_a_plugin_that_allows_it(store, tmp_path, plugin, is_tied):
+def test_a_copy_shares_a_core_only_with_a_plugin_that_allows_it(
+    store, tmp_path, monkeypatch, plugin, is_tied
+):
+    monkeypatch.setattr(Link, "is_distant", False)  # Far away, another thread opens each file.
     store.fs.write_many({store / f"d/{i}": b"small" for i in range(24)})
     target, cores = table.build(plugin()), set()
     create = target.new_atomic_file

@@ -178,16 +178,23 @@ class ReplacingWriter(LocalWriter):
     def __init__(self, path: str, old: os.stat_result | None, mode: int) -> None:
         self._target = os.path.realpath(path) if os.path.islink(path) else _absolute(path)
         self._is_placed = False
+        temporary = uris.temporary_sibling(self._target)
         try:
-            super().__init__(uris.temporary_sibling(self._target), os.O_EXCL, mode)
-        except OSError as error:
-            error.filename = path
+            super().__init__(temporary, os.O_EXCL, mode)
+            if old:
+                self._take_rights_of(old)
+        except BaseException as error:  # Even Ctrl-C: nobody holds this writer yet.
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+            if isinstance(error, OSError):
+                error.filename = path
             raise
-        if old:
-            with contextlib.suppress(PermissionError):  # Only root may give a file away.
-                os.fchown(self._file.fileno(), old.st_uid, old.st_gid)
-            with contextlib.suppress(PermissionError):  # Some disks have no modes.
-                os.fchmod(self._file.fileno(), old.st_mode & 0o777)
+
+    def _take_rights_of(self, old: os.stat_result) -> None:
+        with contextlib.suppress(PermissionError):  # Only root may give a file away.
+            os.fchown(self._file.fileno(), old.st_uid, old.st_gid)
+        with contextlib.suppress(PermissionError):  # Some disks have no modes.
+            os.fchmod(self._file.fileno(), old.st_mode & 0o777)
 
     def seal(self) -> None:
         super().close()
