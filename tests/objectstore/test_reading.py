@@ -13,8 +13,8 @@ import pytest
 from support.relay import Reply
 from support.stores import MIB, fetched, noise, settle
 
-from tffs import Code, parallel
-from tffs.plugins.objectstore import background, retry
+from tffs import Code
+from tffs.plugins.objectstore import retry
 from tffs.plugins.objectstore.reading import opening, reader
 from tffs.plugins.objectstore.reading.blocks import Block
 from tffs.plugins.objectstore.reading.download import extent
@@ -399,18 +399,6 @@ def test_far_away_the_head_is_read_while_it_arrives(store, far_away):
         assert not any(read.done() for read in later)
         may_go_on.set()
         assert [read.result() for read in later] == [BIG[at : at + 9] for at in offsets]
-
-
-def test_far_away_open_ends_if_an_exit_cancels_its_request(store, far_away, monkeypatch):
-    def cancelled(request):
-        parallel.cancel([task := parallel.Task(request, start=False)])
-        return task
-
-    store.put("f", b"x")
-    monkeypatch.setattr(background, "ahead", cancelled)
-    with pytest.raises(OSError) as caught:
-        store.fs.open(store / "f", "rb")
-    assert caught.value.code is Code.CANCELLED
 
 
 def test_far_away_open_still_finds_what_is_missing_or_empty(store, far_away):

@@ -18,6 +18,15 @@ def ahead[R](request: Callable[[], R], *, start: bool = True) -> parallel.Task[R
     return task
 
 
+def answer[R](task: parallel.Task[R], request: Callable[[], R]) -> R:
+    """An exit stops the task even if a daemon thread needs it. Then `request` is made here."""
+    try:
+        task.wait()
+        return request() if task.cancelled else task.result()
+    finally:
+        del task  # It holds its error, whose traceback would hold it.
+
+
 @atexit.register
 def _stop_all() -> None:
     """No thread may be inside libcurl when the process ends."""

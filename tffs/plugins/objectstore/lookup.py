@@ -25,14 +25,14 @@ class Lookup:
             self.is_directory(key)  # Raises if the bucket is missing.
             return DIRECTORY
         is_early = self._has_stat_missed and self._client.link.is_latency_bound
-        # Never cancelled, which would cost its connection.
-        early = background.ahead(partial(self.is_directory, key)) if is_early else None
+        look = partial(self.is_directory, key)
+        early = background.ahead(look) if is_early else None  # Cancelling would cost a connection.
         self._has_stat_missed = False
         try:
             return self._client.stat(key)
         except (FileNotFoundError, PermissionError) as error:
             self._has_stat_missed = True
-            if early.result() if early else self.is_directory(key):
+            if background.answer(early, look) if early else look():
                 return DIRECTORY
             # A key that may list only some prefixes is "denied" objects that are just missing.
             is_denied = isinstance(error, PermissionError)

@@ -39,7 +39,7 @@ def pages(client: Client, prefix: Key, *, shallow: bool) -> Iterator[Page]:
                 following.cancelled, patience = True, 2 * patience
                 page, repeated = by_token(), 0
             else:
-                page, repeated = following.result(), 0
+                page, repeated = background.answer(following, by_token), 0
         yield page.without_first(repeated)
     finally:
         guesses.drop()

@@ -61,12 +61,12 @@ class Head(Block):
         self._task = background.ahead(partial(self._fetch, download, limit))
         try:
             self._wait_for(1)
-            if not download.stat:
-                self._task.result()
+            again = partial(download.read, 0, limit)
+            content = self._task if download.stat else background.answer(self._task, again)
         except BaseException:
             self._task.cancelled = True
             raise
-        super().__init__(0, min((download.stat or FILE).size, limit), self._task)
+        super().__init__(0, min((download.stat or FILE).size, limit), content)
 
     def view(self, until: int | None = None) -> memoryview | None:
         if until and until < self.end and not self._task.done and (view := self._wait_for(until)):
