@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-from tffs import uris
+from tffs import registry, uris
 
 from . import catalog, folders
 from .catalog import ON_DISK, Case
@@ -39,7 +39,7 @@ class LeftBehind(UserWarning):
 
 
 class Session:
-    """A context manager. This process never loads the plugin: its workers do."""
+    """A context manager. This process never starts the plugin: its workers do."""
 
     def __init__(self, target: Target, timeout: float = DEFAULT_TIMEOUT) -> None:
         try:
@@ -96,6 +96,8 @@ class Session:
         catalog.cases()  # What is imported here need not be imported in each worker.
         if self.target.round_trip or self.target.library:
             importlib.import_module("tffs.abi")
+        if not (self.target.plugin or self.target.fsspec):
+            registry.import_if_built_in(self.target.scheme)
         outcome = self._do(_traits)
         if outcome.verdict is Verdict.CRASHED:
             case = catalog.cases()["lifetime.init"]

@@ -4,6 +4,7 @@ No foreign code runs under the registry's lock: an import that waits for it whil
 waits for that import would never end.
 """
 
+import contextlib
 import importlib
 import os
 import threading
@@ -55,25 +56,34 @@ class _Scheme:
             return self._with_options[key]
 
 
-def _built_in(location: str, extra: str | None = None, /, **options: Any) -> object:
+def _imported(location: str, extra: str | None) -> Factory:
     module, name = location.split(":")
     try:
         factory: Factory = getattr(importlib.import_module(f"tffs.plugins.{module}"), name)
     except ImportError as error:
         advice = f"install tffs with its extra: tffs[{extra}]"
         raise PluginError(f"the {module} plugin needs {error.name}; {advice}") from error
-    return factory(**options)
+    return factory
 
 
-_schemes = {
-    scheme: _Scheme(Provider(partial(_built_in, *where), "built in"))
-    for scheme, where in {
-        "file": ("local:LocalPlugin",),
-        "memory": ("memory:MemoryPlugin",),
-        "s3": ("s3:S3Plugin", "s3"),
-        "gs": ("gcs:GcsPlugin", "gcs"),
-    }.items()
+def _built_in(scheme: str, /, **options: Any) -> object:
+    return _imported(*_BUILT_IN[scheme])(**options)
+
+
+def import_if_built_in(scheme: str) -> None:
+    """For a process that is about to fork many times. An SDK takes long to import."""
+    if scheme in _BUILT_IN:
+        with contextlib.suppress(PluginError):  # Whoever uses the scheme is told.
+            _imported(*_BUILT_IN[scheme])
+
+
+_BUILT_IN = {
+    "file": ("local:LocalPlugin", None),
+    "memory": ("memory:MemoryPlugin", None),
+    "s3": ("s3:S3Plugin", "s3"),
+    "gs": ("gcs:GcsPlugin", "gcs"),
 }
+_schemes = {name: _Scheme(Provider(partial(_built_in, name), "built in")) for name in _BUILT_IN}
 _failures: dict[str, str] = {}
 _tried: set[str] = set()
 _loading: set[tuple[str, int]] = set()
