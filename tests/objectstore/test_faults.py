@@ -4,6 +4,7 @@ Afterwards the call has either succeeded with the right bytes, or raised with th
 A fault happens once, which retries must absorb, or lasts, which must end in an error.
 """
 
+import functools
 import io
 import itertools
 import os
@@ -109,6 +110,7 @@ def writing(mode, *pieces):
     return run
 
 
+@functools.cache
 def two_columns():
     """Three row groups, whose chunks have 80,000 bytes."""
     values = [n / 7 for n in range(30_000)]
@@ -246,7 +248,8 @@ def test_every_request_can_fail(small_store, name, monkeypatch):
                     Key(store.scheme, store.bucket, folder + key), [memoryview(data)], {}, None
                 )
             error, hit = attempt(store, scenario, store / folder[:-1], nth, FAULTS[label], lasting)
-            now = {key.removeprefix(folder): data for key, data in store.contents(folder).items()}
+            stored = store.contents(folder)
+            now = {key.removeprefix(folder): data for key, data in stored.items()}
             where = f"{label} at {hit}, lasting={lasting}: {error}"
             if lasting and hit and is_cleanup(hit[0]):
                 now = {key: data for key, data in now.items() if not key.endswith(".tffs-part")}
@@ -254,7 +257,7 @@ def test_every_request_can_fail(small_store, name, monkeypatch):
             if error is None:
                 assert now == scenario.after, where
             check_nothing_is_lost(scenario, now)
-            for key in store.keys(folder):
+            for key in stored:
                 direct.delete(Key(store.scheme, store.bucket, key))
             if not hit:
                 break

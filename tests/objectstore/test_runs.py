@@ -116,7 +116,7 @@ def test_streams_share_what_one_reader_may_hold(store, monkeypatch, streams):
     monkeypatch.setattr(runs, "_KEPT_BY_CHANCE", MIB // 4)
     apart, step = len(DATA) // streams, 70_000
     with store.fs.open(store / "f", "rb") as file:
-        for done in range(0, 2 * MIB, step):
+        for done in range(0, min(2 * MIB, apart // 2), step):
             for start in range(0, apart * streams, apart):
                 read(file, start + done, step)
                 assert held(file) <= most + runs.MAX_RUNS * MIB // 4

@@ -80,8 +80,8 @@ def answers(url, context=None):
 @contextlib.contextmanager
 def moto():
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with serving(command, lambda: answers(f"{url}/moto-api/")):
+    command = [sys.executable, "-P", Path(__file__).with_name("moto_s3.py"), str(port)]
+    with serving(command, lambda: answers(url)):
         yield url
 
 
