@@ -60,7 +60,8 @@ def test_the_program_keeps_its_arguments_input_and_exit_code(run, tmp_path, star
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signals_reach_the_program(number):
-    program = "import time; print(flush=True); time.sleep(60)"
+    # Python notices a Ctrl-C that lands just before a sleep only after it.
+    program = "import time; print(flush=True); [time.sleep(0.1) for _ in range(600)]"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen([*TFFS, "run", "-c", program], preexec_fn=restore, **pipes) as process:
