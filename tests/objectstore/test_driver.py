@@ -56,23 +56,33 @@ def test_turns_pause_after_two_slow_ones(monkeypatch):
     assert turns.take() is None
 
 
-@pytest.mark.usefixtures("busy")
-def test_only_a_short_reply_is_received_within_a_turn_and_on_the_shared_core(store, monkeypatch):
+@pytest.mark.parametrize(
+    ("length", "is_quiet", "takes_turns", "shares_core"),
+    [
+        (100, True, False, True),
+        (100, False, True, True),
+        (200_000, True, True, True),
+        (2 << 20, False, True, False),
+        (4 << 20, False, False, False),
+    ],
+)
+def test_the_length_of_a_reply_decides_on_turns_and_on_the_shared_core(
+    store, monkeypatch, length, is_quiet, takes_turns, shares_core
+):
+    monkeypatch.setattr(Link, "is_quiet", is_quiet)
     monkeypatch.setattr(turns, "_turn", turn := threading.Lock())
     monkeypatch.setattr(turns, "_paused_until", 0)
     monkeypatch.setattr(turns, "_PAUSE", 0)
-    store.fs.write_bytes(store / "f", bytes(2 << 20))
-    get, key = store.fs.table.plugin.client.get, keys.parse(store / "f")
+    store.fs.write_bytes(store / "f", bytes(length))  # Which leaves a connection open.
+    seen, cores = set(), len(os.sched_getaffinity(0))
 
-    def while_receiving(byte_range):
-        seen = set()
-        note = lambda _: seen.add((turn.locked(), len(os.sched_getaffinity(0))))  # noqa: E731
-        with scheduling.offering(scheduling.current_core()):
-            get(key, byte_range, lambda *_: note)
-        return seen
+    def note(data):
+        seen.add((turn.locked(), len(os.sched_getaffinity(0))))
 
-    assert while_receiving("bytes=0-") == {(False, len(os.sched_getaffinity(0)))}
-    assert while_receiving("bytes=0-99") == {(True, 1)}
+    with scheduling.offering(scheduling.current_core()):
+        store.fs.table.plugin.client.get(keys.parse(store / "f"), "bytes=0-", lambda *_: note)
+    assert seen == {(takes_turns, 1 if shares_core else cores)}
+    assert not turn.locked()
 
 
 @pytest.mark.parametrize(("plugin", "is_tied"), [(LocalPlugin, True), (MemoryPlugin, False)])

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.stores import MIB, noise
@@ -60,6 +61,39 @@ def test_threads_do_not_all_make_the_same_wrong_guess(store, in_a_run):
     with store.watching() as requests:
         assert store.fs.read_many([store / "small"] * 20) == [b"data"] * 20
     assert len(requests) < 20 + 15
+
+
+@pytest.mark.parametrize(("size", "most"), [(3 * MIB, 1), (5 * MIB, 4)])
+def test_objects_that_are_read_in_a_crowd_take_few_requests(store, size, most):
+    store.put("small", b"data")
+    store.put("f", data := noise(size))
+    together = threading.Barrier(5 + 1, timeout=20)
+    may_go_on = threading.Event()
+
+    def hold_the_others(request, forward):
+        if "small" in request.target:
+            together.wait()
+            may_go_on.wait(20)
+        return forward(request)
+
+    with store.watching(hold_the_others) as requests, ThreadPoolExecutor(5) as others:
+        others.map(store.fs.read_bytes, [store / "small"] * 5)
+        together.wait()
+        assert store.fs.read_bytes(store / "f") == data
+        may_go_on.set()
+    ranges = [request.headers["range"] for request in requests if "small" not in request.target]
+    assert ranges[0] == f"bytes=0-{4 * MIB - 1}"
+    assert len(ranges) <= most
+
+
+def test_once_a_crowd_has_gone_a_run_is_guessed_again(store):
+    store.put("small", b"data")
+    store.fs.read_many([store / "small"] * 20)
+    for name in "abc":
+        store.put(name, CHUNK)
+        with store.watching() as requests:
+            assert store.fs.read_bytes(store / name) == CHUNK
+    assert len(requests) == 6
 
 
 def test_an_object_that_is_replaced_is_not_mixed(store, in_a_run):

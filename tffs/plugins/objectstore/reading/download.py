@@ -62,15 +62,22 @@ class Download:
             )
 
     def read(
-        self, start: int, end: int | None, on_arrival: Sink | None = None, *, one_of: int = 1
+        self,
+        start: int,
+        end: int | None,
+        on_arrival: Sink | None = None,
+        *,
+        one_of: int = 1,
+        at_first: int = 0,
     ) -> bytes:
         """`content[start:end]`. The first reply tells the size, and the rest starts right then.
 
-        `on_arrival` is shown that reply's bytes so far, each time that more come.
+        `on_arrival` is shown that reply's bytes so far, each time that more come. It asks for
+        `at_first` bytes, if that is more than a piece.
         """
         if is_empty(start, end):
             return b""
-        piece = self._link.piece
+        piece = max(self._link.piece, at_first)
         if start < -piece:
             size = self._pin(self._client.stat(self.key)).size
             return self.read(*slice(start, end).indices(size)[:2], one_of=one_of)

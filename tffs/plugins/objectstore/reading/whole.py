@@ -1,11 +1,16 @@
 """Reading objects whole. In a run of like ones, such as chunks, all pieces can start at once."""
 
+from collections.abc import Callable
+
 from tffs.plugins.objectstore.client import Client, Key
-from tffs.plugins.objectstore.reading.download import TRUSTED, at_one_version
+from tffs.plugins.objectstore.reading.download import TRUSTED, Download, at_one_version
 from tffs.plugins.objectstore.transport.link import CONNECTIONS, MIB
 
 _LEAST = MIB
 """Below this, one connection is nearly as quick."""
+_CROWD = 4
+"""So many reads at once use enough connections. More pieces would only cost both ends CPU."""
+_PIECE_IN_A_CROWD = 4 * MIB
 
 
 class WholeReads:
@@ -16,19 +21,28 @@ class WholeReads:
         self._last: tuple[Key | None, int] = None, 0
         self._likely = 0
         self._guesses = 0  # Each object in a run earns one, so that threads cannot all be wrong.
+        self._under_way: set[object] = set()
+        self._was_crowded = False  # Such reads come in waves, and the first of one sees no others.
 
     def read(self, key: Key) -> bytes:
-        size = 0
+        size, ticket, others = 0, object(), len(self._under_way)
         try:
-            if self._guesses > 0 and self._is_like_the_last(key):
-                self._guesses -= 1
-                data = at_one_version(self._client, key, lambda it: it.read_about(self._likely))
-            else:
-                data = at_one_version(self._client, key, lambda it: it.read(0, None))
+            self._under_way.add(ticket)
+            data = at_one_version(self._client, key, self._way(key, others))
             size = len(data)
             return data
         finally:
+            self._under_way.discard(ticket)
+            self._was_crowded = max(others, len(self._under_way)) >= _CROWD
             self._note(key, size)
+
+    def _way(self, key: Key, others: int) -> Callable[[Download], bytes]:
+        if self._was_crowded or others >= _CROWD:
+            return lambda it: it.read(0, None, at_first=_PIECE_IN_A_CROWD)
+        if self._guesses > 0 and self._is_like_the_last(key):
+            self._guesses -= 1
+            return lambda it: it.read_about(self._likely)
+        return lambda it: it.read(0, None)
 
     def _is_like_the_last(self, key: Key) -> bool:
         last = self._last[0]

@@ -48,7 +48,7 @@ class Connection:
         if body is not None:
             self.curl.setopt(pycurl.INFILESIZE_LARGE, size := sum(map(len, body)))
         try:
-            exchange.begin(body or (), stream, driver.stop_taking_turns)
+            exchange.begin(body or (), stream, driver.expect)
             try:
                 driver.run(self._check, is_brief=size <= _BRIEF, is_quiet=is_quiet)
             except BaseException as error:

@@ -11,6 +11,12 @@ from tffs import scheduling
 from tffs.plugins.objectstore.transport import turns
 
 _LONGEST_WAIT_MS = 200
+# Lengths of replies.
+_MANY_CALLBACKS = 64 * 1024
+"""libcurl takes the GIL for each 16 KiB, so such replies get in each other's way, however few."""
+_FOR_ANY_CORE = 1 << 20
+_SIDE_BY_SIDE = 4 << 20
+"""These are parts of large reads, which should be free to use all cores."""
 _EVENTS = {
     pycurl.POLL_NONE: 0,
     pycurl.POLL_IN: select.POLLIN,
@@ -53,11 +59,15 @@ class Driver:
             check(monotonic() - moved_at)
         self._is_connected = True
 
-    def stop_taking_turns(self) -> None:
-        """For a reply that proves long: other cores can receive it at the same time."""
-        self._takes_turns = False
-        self._end_turn()
-        scheduling.leave_core()
+    def expect(self, length: int) -> None:
+        """A reply has told its length."""
+        if length > _FOR_ANY_CORE:
+            scheduling.leave_core()
+        if length >= _SIDE_BY_SIDE:
+            self._takes_turns = False
+            self._end_turn()
+        elif length > _MANY_CALLBACKS and not self._takes_turns:
+            self._takes_turns, self._turn = True, turns.take()
 
     def close(self) -> None:
         self._multi.close()

@@ -7,8 +7,6 @@ import pycurl
 
 from tffs.plugins.objectstore.transport.http import ANY_BYTES, Body, Response, Sink, Stream
 
-_LONG_REPLY = 256 * 1024
-
 
 class Exchange:
     """One serves all the requests of a handle, since to set callbacks for each would cost more."""
@@ -17,7 +15,7 @@ class Exchange:
     _head: Response | None
     _sink: Sink | None
     _stream: Stream | None
-    _on_long_reply: Callable[[], None] | None
+    _on_length: Callable[[int], None] | None
 
     def __init__(self) -> None:
         self.lines: list[bytes] = []
@@ -27,13 +25,13 @@ class Exchange:
         self._is_sent = False
         self.end()
 
-    def begin(self, body: Body, stream: Stream | None, on_long_reply: Callable[[], None]) -> None:
+    def begin(self, body: Body, stream: Stream | None, on_length: Callable[[int], None]) -> None:
         self.unsent += filter(None, reversed(body))
-        self._stream, self._on_long_reply, self._is_sent = stream, on_long_reply, False
+        self._stream, self._on_length, self._is_sent = stream, on_length, False
 
     def end(self) -> None:
         """The handle keeps this object, which must keep neither buffers nor the handle."""
-        self.failure = self._head = self._sink = self._stream = self._on_long_reply = None
+        self.failure = self._head = self._sink = self._stream = self._on_length = None
         del self.lines[:], self.unsent[:], self._chunks[:]
 
     def send_once(self, *addresses: object) -> int:
@@ -55,9 +53,7 @@ class Exchange:
     def write(self, data: memoryview) -> int | None:
         try:
             if self._head is None:
-                length = int(self._take_head().headers.get("content-length", 0))
-                if length > _LONG_REPLY and self._on_long_reply:
-                    self._on_long_reply()
+                self._take_head(self._on_length)
             if self._sink is None:
                 self._chunks.append(bytes(data))
             else:
@@ -71,8 +67,10 @@ class Exchange:
         head = self._head or self._take_head()
         return Response(head.status, head.headers, b"".join(self._chunks)) if self._chunks else head
 
-    def _take_head(self) -> Response:
+    def _take_head(self, on_length: Callable[[int], None] | None = None) -> Response:
         self._head = head = _parse_head(self.lines)
+        if on_length:  # First, since making room for a long reply is too slow for a turn.
+            on_length(int(head.headers.get("content-length", 0)))
         if self._stream and head.status < 300:
             self._sink = self._stream(head)
         return head

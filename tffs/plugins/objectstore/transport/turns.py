@@ -1,7 +1,7 @@
 """Threads take turns at the short steps of their requests.
 
-libcurl gives up the GIL around each line of a reply's head. Threads that did so side by side
-would spend more on handing it over than on their requests. A turn guards no data.
+libcurl gives up the GIL around each line of a reply's head, and each 16 KiB of its body. Threads
+that did so side by side would spend much of their time on handing it over. A turn guards no data.
 """
 
 import threading
