@@ -78,7 +78,7 @@ class Task[R]:
             return
         if self._pool is not _pool or (self._claim and sys.is_finalizing()):
             # It belongs to the parent of this process, or to a thread that will never wake.
-            self.error, self.done = _cancellation(), True
+            self.error, self.cancelled, self.done = _cancellation(), True, True
             return
         try:
             self.run()

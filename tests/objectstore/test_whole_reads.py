@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.stores import MIB, noise
@@ -63,37 +62,28 @@ def test_threads_do_not_all_make_the_same_wrong_guess(store, in_a_run):
     assert len(requests) < 20 + 15
 
 
-@pytest.mark.parametrize(("size", "most"), [(3 * MIB, 1), (5 * MIB, 4)])
-def test_objects_that_are_read_in_a_crowd_take_few_requests(store, size, most):
-    store.put("small", b"data")
-    store.put("f", data := noise(size))
-    together = threading.Barrier(5 + 1, timeout=20)
-    may_go_on = threading.Event()
+def ranges_of_a_read(store, name, data):
+    with store.watching() as requests:
+        assert store.fs.read_bytes(store / name) == data
+    return [request.headers["range"] for request in requests]
 
-    def hold_the_others(request, forward):
-        if "small" in request.target:
-            together.wait()
-            may_go_on.wait(20)
+
+def test_a_crowd_is_split_less_and_so_are_the_first_reads_after_it(store):
+    store.put("small", b"data")
+    store.put("large", large := noise(5 * MIB))
+    for name in "abcd":
+        store.put(name, CHUNK)
+    together, first = threading.Barrier(5, timeout=20), f"bytes=0-{4 * MIB - 1}"
+
+    def when_all_have_come(request, forward):
+        together.wait()
         return forward(request)
 
-    with store.watching(hold_the_others) as requests, ThreadPoolExecutor(5) as others:
-        others.map(store.fs.read_bytes, [store / "small"] * 5)
-        together.wait()
-        assert store.fs.read_bytes(store / "f") == data
-        may_go_on.set()
-    ranges = [request.headers["range"] for request in requests if "small" not in request.target]
-    assert ranges[0] == f"bytes=0-{4 * MIB - 1}"
-    assert len(ranges) <= most
-
-
-def test_once_a_crowd_has_gone_a_run_is_guessed_again(store):
-    store.put("small", b"data")
-    store.fs.read_many([store / "small"] * 20)
-    for name in "abc":
-        store.put(name, CHUNK)
-        with store.watching() as requests:
-            assert store.fs.read_bytes(store / name) == CHUNK
-    assert len(requests) == 6
+    with store.watching(when_all_have_come) as requests:
+        assert store.fs.read_many([store / "small"] * 5) == [b"data"] * 5
+    assert first in [request.headers["range"] for request in requests]
+    assert ranges_of_a_read(store, "large", large)[0] == first
+    assert [len(ranges_of_a_read(store, name, CHUNK)) for name in "abcd"] == [1, 1, 1, 6]
 
 
 def test_an_object_that_is_replaced_is_not_mixed(store, in_a_run):

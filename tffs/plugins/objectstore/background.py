@@ -19,7 +19,7 @@ def ahead[R](request: Callable[[], R], *, start: bool = True) -> parallel.Task[R
 
 
 def answer[R](task: parallel.Task[R], request: Callable[[], R]) -> R:
-    """An exit stops the task even if a daemon thread needs it. Then `request` is made here."""
+    """An exit or a fork stops a task that may still be needed. Then `request` is made here."""
     try:
         task.wait()
         return request() if task.cancelled else task.result()
@@ -29,5 +29,5 @@ def answer[R](task: parallel.Task[R], request: Callable[[], R]) -> R:
 
 @atexit.register
 def _stop_all() -> None:
-    """No thread may be inside libcurl when the process ends."""
+    """None of our threads may be inside libcurl when the process ends."""
     parallel.cancel(_tasks.copy())

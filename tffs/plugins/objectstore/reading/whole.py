@@ -21,23 +21,22 @@ class WholeReads:
         self._last: tuple[Key | None, int] = None, 0
         self._likely = 0
         self._guesses = 0  # Each object in a run earns one, so that threads cannot all be wrong.
-        self._under_way: set[object] = set()
-        self._was_crowded = False  # Such reads come in waves, and the first of one sees no others.
+        self._crowd_lasts = 0  # Crowds come in waves, whose first reads see too few others.
 
     def read(self, key: Key) -> bytes:
-        size, ticket, others = 0, object(), len(self._under_way)
+        size, ticket, under_way = 0, object(), self._client.link.whole_reads
         try:
-            self._under_way.add(ticket)
-            data = at_one_version(self._client, key, self._way(key, others))
+            under_way.add(ticket)
+            data = at_one_version(self._client, key, self._way(key, len(under_way) - 1))
             size = len(data)
             return data
         finally:
-            self._under_way.discard(ticket)
-            self._was_crowded = max(others, len(self._under_way)) >= _CROWD
+            under_way.discard(ticket)
             self._note(key, size)
 
     def _way(self, key: Key, others: int) -> Callable[[Download], bytes]:
-        if self._was_crowded or others >= _CROWD:
+        if others >= _CROWD or self._crowd_lasts > 0:
+            self._crowd_lasts = _CROWD if others >= _CROWD else self._crowd_lasts - 1
             return lambda it: it.read(0, None, at_first=_PIECE_IN_A_CROWD)
         if self._guesses > 0 and self._is_like_the_last(key):
             self._guesses -= 1

@@ -34,6 +34,7 @@ class Link:
         self.lanes = threading.Semaphore(CONNECTIONS)
         """A large read takes one, whichever file it is for, and so does a column read ahead."""
         self.under_way: set[object] = set()
+        self.whole_reads: set[object] = set()
         self._lane_users: dict[object, int] = {}
 
     @contextlib.contextmanager
