@@ -94,3 +94,9 @@ def test_bad_options_are_refused():
         tffs.filesystem("gs", projct="p")
     with pytest.raises(FileNotFoundError, match=r"key\.json"):
         tffs.filesystem("gs", token="/no/such/key.json")
+
+
+def test_an_endpoint_without_a_scheme_gets_no_token_in_the_clear():
+    fs = tffs.filesystem("gs", token="hunter2", endpoint_url="127.0.0.1:9")
+    with pytest.raises(OSError, match="endpoint https://"):
+        fs.read_bytes("bucket/f")

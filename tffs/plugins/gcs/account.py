@@ -60,8 +60,8 @@ class Account:
         # As in Google's client, an emulator is not sent anyone's credentials unasked.
         if as_flag("anon", anon) or (token is None and emulator and not endpoint_url):
             token = "anon"
-        endpoint = endpoint_url or emulator
-        self._endpoint = endpoint if not endpoint or "://" in endpoint else f"http://{endpoint}"
+        endpoint, scheme = (endpoint_url, "https") if endpoint_url else (emulator, "http")
+        self._endpoint = endpoint if not endpoint or "://" in endpoint else f"{scheme}://{endpoint}"
         scopes = [f"https://www.googleapis.com/auth/devstorage.{access}"]
         self._credentials, own_project = _credentials(token, scopes)
         self.project = project or os.environ.get("GCSFS_DEFAULT_PROJECT") or own_project
