@@ -160,6 +160,14 @@ def test_ctrl_c_while_a_copy_makes_its_temporary_file_leaves_none(tmp_path, monk
     assert read_tree(tmp_path) == tree
 
 
+def test_a_temporary_name_that_is_taken_is_left_alone(tmp_path, monkeypatch):
+    make_tree(tmp_path, tree := {"f": b"new", "taken": b"theirs"})
+    monkeypatch.setattr("tffs.uris.temporary_sibling", lambda _: f"{tmp_path}/taken")
+    with pytest.raises(FileExistsError):
+        tffs.copy(tmp_path / "f", tmp_path / "g")
+    assert read_tree(tmp_path) == tree
+
+
 def test_a_move_across_devices_keeps_links_modes_and_times(tmp_path, elsewhere):
     make_tree(tmp_path / "d", tree := {"sub/f": BIG, "empty": None})
     (tmp_path / "d/link").symlink_to("nothing")

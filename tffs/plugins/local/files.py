@@ -183,6 +183,8 @@ class ReplacingWriter(LocalWriter):
             super().__init__(temporary, os.O_EXCL, mode)
             if old:
                 self._take_rights_of(old)
+        except FileExistsError:  # That file is someone else's.
+            raise
         except BaseException as error:  # Even Ctrl-C: nobody holds this writer yet.
             with contextlib.suppress(OSError):
                 os.unlink(temporary)
