@@ -5,6 +5,7 @@ import fsspec.config
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from google.oauth2.credentials import Credentials
 from support.relay import Reply
 from support.strict_gcs import refusal
 
@@ -25,6 +26,10 @@ def service_account(gcs):
         "private_key": key.decode(),
         "token_uri": f"{gcs.relay.url}/token",
     }
+
+
+def user(token, server):
+    return Credentials(token, "refresh", None, f"{server}/token", "client", "secret")
 
 
 def issuing_tokens(accepted):
@@ -100,3 +105,10 @@ def test_an_endpoint_without_a_scheme_gets_no_token_in_the_clear():
     fs = tffs.filesystem("gs", token="hunter2", endpoint_url="127.0.0.1:9")
     with pytest.raises(OSError, match="endpoint https://"):
         fs.read_bytes("bucket/f")
+
+
+def test_a_token_of_unknown_age_is_renewed_when_refused(gcs):
+    gcs.put("f", b"data")
+    fs = gcs.connect(token=user("stale", gcs.relay.url))
+    with gcs.watching(issuing_tokens("t1")):
+        assert fs.read_bytes(gcs / "f") == b"data"

@@ -89,7 +89,8 @@ class Account:
 
     @property
     def can_refresh(self) -> bool:
-        return self._credentials.expiry is not None
+        credentials = self._credentials  # A user's saved token may come without its expiry.
+        return bool(credentials.expiry or getattr(credentials, "refresh_token", None))
 
     @retried
     def call[T](self, key: Key, request: Callable[[Any], T]) -> T:
