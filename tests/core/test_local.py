@@ -87,6 +87,31 @@ def test_a_small_read_is_one_system_read(tmp_path, monkeypatch):
     assert list(map(len, calls)) == [1, 1, 1, 1, 0]
 
 
+@contextlib.contextmanager
+def piped(data):
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as file:
+            file.write(data)
+        yield f"/dev/fd/{reading}"
+
+
+@pytest.mark.parametrize("span", [(0, 5), (3, None), (3, 6), (-3, None), (0, -3), (-8, 5)])
+def test_slices_of_files_that_do_not_know_their_size(span):
+    with piped(b"0123456789") as pipe:
+        assert tffs.read_bytes(pipe, *span) == b"0123456789"[slice(*span)]
+    expected = Path("/proc/version").read_bytes()
+    assert tffs.read_bytes("/proc/version", *span) == expected[slice(*span)]
+
+
+def test_a_pipe_is_not_read_at_the_wrong_offset():
+    with piped(b"0123456789") as pipe, tffs.open(pipe, "rb") as file:
+        assert (file.read_at(0, 2), file.read_at(2, 2)) == (b"01", b"23")
+        with pytest.raises(OSError) as caught:
+            file.read_at(7, 2)
+    assert caught.value.errno == errno.ESPIPE
+
+
 def test_files_that_do_not_know_their_size(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for read in (tffs.read_bytes, lambda path: tffs.open(path, "rb").read()):
