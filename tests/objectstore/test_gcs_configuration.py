@@ -112,3 +112,12 @@ def test_a_token_of_unknown_age_is_renewed_when_refused(gcs):
     fs = gcs.connect(token=user("stale", gcs.relay.url))
     with gcs.watching(issuing_tokens("t1")):
         assert fs.read_bytes(gcs / "f") == b"data"
+
+
+@pytest.mark.parametrize(
+    ("value", "billed"), [(1, "mine"), ("yes", "mine"), (0, None), ("no", None), ("12", "12")]
+)
+def test_requester_pays_is_a_flag_or_a_project(gcs, value, billed):
+    with gcs.watching() as requests:
+        gcs.connect(project="mine", requester_pays=value).write_bytes(gcs / "f", b"")
+    assert requests[0].query.get("userProject") == billed

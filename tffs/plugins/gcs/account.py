@@ -172,9 +172,10 @@ def _credentials(token: Any, scopes: list[str]) -> tuple[Any, str | None]:
 
 
 def _billed_project(requester_pays: bool | str, project: str | None) -> str | None:
-    if str(requester_pays).lower() in ("false", "none", ""):
-        return None
-    if str(requester_pays).lower() != "true":
+    try:
+        if not as_flag("requester_pays", requester_pays):
+            return None
+    except ValueError:
         return str(requester_pays)
     if not project:
         raise ValueError("requester_pays needs a project to bill")
