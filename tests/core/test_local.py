@@ -50,6 +50,13 @@ def test_sync_reaches_the_disk_for_the_file_and_once_for_its_folder(tmp_path, mo
     assert synced == [inode, tmp_path.stat().st_ino, inode]
 
 
+def test_a_mapping_holds_no_descriptor(tmp_path):
+    (tmp_path / "f").write_bytes(b"data")
+    with limited(resource.RLIMIT_NOFILE, 256):
+        views = [tffs.mmap(tmp_path / "f") for _ in range(300)]
+    assert views == [b"data"] * 300
+
+
 def test_mmap_is_a_real_mapping(tmp_path):
     (tmp_path / "f").write_bytes(b"before")
     view = tffs.mmap(tmp_path / "f")

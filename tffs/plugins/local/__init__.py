@@ -43,7 +43,7 @@ class LocalPlugin:
         with open(local_path(uri), "rb", buffering=0) as file:
             if not os.fstat(file.fileno()).st_size:
                 raise empty_region(uri)
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, trackfd=False))
 
     def read_range(self, uri: str, start: int = 0, end: int | None = None) -> bytes:
         return read_slice(local_path(uri), start, end)
