@@ -121,3 +121,9 @@ def test_requester_pays_is_a_flag_or_a_project(gcs, value, billed):
     with gcs.watching() as requests:
         gcs.connect(project="mine", requester_pays=value).write_bytes(gcs / "f", b"")
     assert requests[0].query.get("userProject") == billed
+
+
+def test_a_signed_url_names_the_project_that_pays(gcs, service_account):
+    assert "userProject" not in gcs.connect(token=service_account).sign(gcs / "f")
+    fs = gcs.connect(token=service_account, requester_pays=True)
+    assert "userProject=own" in fs.sign(gcs / "f")

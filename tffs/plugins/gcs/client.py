@@ -229,12 +229,17 @@ class GcsClient:
         self._account.call(bucket, lambda sdk: sdk.bucket(bucket.bucket, billed).delete(retry=None))
 
     def sign(self, key: Key, expires: int, method: str) -> str:
+        payer = {"userProject": self._account.billed} if self._account.billed else None
+
         def signed(sdk: Any) -> str:
             blob, lifetime = (
                 sdk.bucket(key.bucket).blob(key.name),
                 datetime.timedelta(seconds=expires),
             )
-            return str(blob.generate_signed_url(lifetime, method=method, version="v4"))
+            url = blob.generate_signed_url(
+                lifetime, method=method, version="v4", query_parameters=payer
+            )
+            return str(url)
 
         try:
             return self._account.call(key, signed)
