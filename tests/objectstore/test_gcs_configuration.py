@@ -1,5 +1,6 @@
 import itertools
 import json
+from pathlib import Path
 
 import fsspec.config
 import pytest
@@ -127,3 +128,9 @@ def test_a_signed_url_names_the_project_that_pays(gcs, service_account):
     assert "userProject" not in gcs.connect(token=service_account).sign(gcs / "f")
     fs = gcs.connect(token=service_account, requester_pays=True)
     assert "userProject=own" in fs.sign(gcs / "f")
+
+
+@pytest.mark.parametrize("path", ["/no/such/key", "~/no-such-key", "./no-key", Path("no-key")])
+def test_a_missing_key_file_is_not_taken_for_an_access_token(path):
+    with pytest.raises(FileNotFoundError, match="key"):
+        tffs.filesystem("gs", token=path)

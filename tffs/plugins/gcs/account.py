@@ -152,10 +152,11 @@ def _credentials(token: Any, scopes: list[str]) -> tuple[Any, str | None]:
             return AnonymousCredentials(), None  # Public buckets need nothing.
         return credentials, project
     if not isinstance(token, Mapping):
-        token = os.fspath(token)
+        is_path, token = isinstance(token, os.PathLike), os.fspath(token)
+        is_path = is_path or token.startswith(("/", "~", ".")) or token.endswith(".json")
         if token.lstrip().startswith("{"):
             token = json.loads(token)
-        elif os.path.exists(path := os.path.expanduser(token)) or token.endswith(".json"):
+        elif os.path.exists(path := os.path.expanduser(token)) or is_path:
             with open(path, "rb") as file:
                 token = json.load(file)
         elif token.isprintable():
