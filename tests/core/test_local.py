@@ -273,6 +273,19 @@ def test_no_permission_is_never_absence(scheme, open_folder):
     assert read_tree(open_folder) == {"d/locked/f": b"f"}
 
 
+def test_a_copy_keeps_the_group_of_a_file_that_it_may_not_give_away(tmp_path, monkeypatch):
+    def fchown_as_a_member(descriptor, owner, group):
+        if owner != -1:
+            raise PermissionError
+        groups.append(group)
+
+    make_tree(tmp_path, {"f": b"new", "shared": b"old"})
+    groups, group = [], (tmp_path / "shared").stat().st_gid
+    monkeypatch.setattr(os, "fchown", fchown_as_a_member)
+    tffs.copy(tmp_path / "f", tmp_path / "shared")
+    assert groups == [group]
+
+
 def test_a_copy_does_not_replace_a_read_only_file(open_folder):
     copy = tffs.copy
     with unprivileged():

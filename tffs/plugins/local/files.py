@@ -215,8 +215,11 @@ class ReplacingWriter(LocalWriter):
             raise
 
     def _take_rights_of(self, old: os.stat_result) -> None:
-        with contextlib.suppress(PermissionError):  # Only root may give a file away.
+        try:
             os.fchown(self._file.fileno(), old.st_uid, old.st_gid)
+        except PermissionError:  # Only root may give a file away, but a member may set its group.
+            with contextlib.suppress(PermissionError):
+                os.fchown(self._file.fileno(), -1, old.st_gid)
         with contextlib.suppress(PermissionError):  # Some disks have no modes.
             os.fchmod(self._file.fileno(), old.st_mode & 0o777)
 
