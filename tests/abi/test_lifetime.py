@@ -188,3 +188,26 @@ def test_a_forked_child_starts_its_own_filesystem_and_leaves_the_parents_alone(e
     """
     child, parent = "refused init data reader filesystem", "close writer reader filesystem"
     assert events(script) == f"{child} parent {parent}"
+
+
+def test_no_thread_of_a_forked_child_gets_the_filesystem_before_its_options(tmp_path):
+    definitions = """
+        static void set(FS, const TF_Filesystem_Option* option, TF_Status* status) {
+          nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+          ((TF_Filesystem*)self)->plugin_filesystem = "configured";
+        }
+        static void exists(PATH, TF_Status* status) {
+          if (!self->plugin_filesystem) TF_SetStatus(status, TF_NOT_FOUND, "");
+        }
+    """
+    change = "fs->set_filesystem_configuration_option = set, fs->path_exists = exists"
+    script = """
+        import os, sys, tffs
+        from concurrent.futures import ThreadPoolExecutor
+        tffs.load_plugin(sys.argv[1])
+        fs = tffs.filesystem("example", endpoint="mine")
+        if os.fork():
+            sys.exit(os.wait()[1] != 0)
+        assert all(ThreadPoolExecutor(4).map(fs.exists, ["/a"] * 4))
+    """
+    run_python(script, changed_example(tmp_path, change, "#include <time.h>\n" + definitions))

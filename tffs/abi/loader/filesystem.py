@@ -26,7 +26,7 @@ class NativePlugin:
 
     def __init__(self, scheme: Scheme, /, **options: object) -> None:
         wanted = [Option(name, _values(value)) for name, value in options.items()]
-        self._instance = Instance(scheme, self._configure_again)
+        self._instance = Instance(scheme, self._start_again)
         self._native = NativeOps(self._instance)
         self._refused: set[str] = set()
         slots = scheme.tables.filesystem_ops
@@ -60,8 +60,10 @@ class NativePlugin:
         if options:
             table.build(self).set_filesystem_configuration(options)
 
-    def _configure_again(self) -> None:
-        self._configure(list(self._native.options_set.values()))
+    def _start_again(self) -> Instance:
+        twin = NativePlugin(self._instance.scheme)
+        twin._configure(list(self._native.options_set.values()))
+        return twin._instance
 
     def _with_fallback(self, name: str) -> Callable[..., Any]:
         return partial(self._call_or_default, name, getattr(self._native, name))

@@ -19,7 +19,7 @@ pointers: dict[weakref.ref[CData], CData] = {}
 """None stands for what was released, or was left behind by a fork."""
 
 _TOKEN = ffi.typeof("char *")
-_filesystems: list[tuple[Handle, weakref.ref[CData]]] = []
+_filesystems: dict[Handle, weakref.ref[CData]] = {}
 _regions: weakref.WeakValueDictionary[int, CData] = weakref.WeakValueDictionary()
 _abandoned: list[CData] = []
 _lock = threading.RLock()
@@ -49,7 +49,11 @@ class Handle:
     def hold_filesystem(self, wrapper: CData, cleanup: CData) -> None:
         """Keep it until exit, as TensorFlow does: a plugin's cleanup may shut down its SDK."""
         pointers[self.key] = ffi.gc(wrapper, cleanup)
-        _filesystems.append((self, weakref.ref(wrapper)))
+        _filesystems[self] = weakref.ref(wrapper)
+
+    def take_filesystem(self, owner: Handle) -> None:
+        _filesystems[self] = _filesystems.pop(owner)
+        pointers[self.key], pointers[owner.key] = pointers[owner.key], None
 
     def reopen(self, open_again: Callable[[], None]) -> CData:
         """The pointer of something that this process has yet to open for itself."""
@@ -95,7 +99,8 @@ def _clean_up() -> None:
     _has_shut_down = True
     _abandon(list(_regions.values()))
     _release_all()
-    are_cleaned = shutdown.wait_until(lambda: not any(wrapper() for _, wrapper in _filesystems))
+    wrappers = list(_filesystems.values())
+    are_cleaned = shutdown.wait_until(lambda: not any(wrapper() for wrapper in wrappers))
     if _has_inherited or not are_cleaned:
         lib.tffs_skip_destructors()  # Those of an SDK that is still in use abort the process.
 

@@ -16,10 +16,10 @@ _NO_OPS = cast(FullOps, None)  # The default `translate_name` calls no other op.
 
 
 class Instance:
-    def __init__(self, scheme: Scheme, configure: Callable[[], None]) -> None:
+    def __init__(self, scheme: Scheme, start_again: Callable[[], Instance]) -> None:
         self.scheme, self.ops = scheme, scheme.tables.filesystem_ops
         self.handle = Handle()
-        self._configure = configure
+        self._start_again = start_again
         self._translate = self.ops.translate_name or None
         self.is_released = False
         self._init()
@@ -79,5 +79,5 @@ class Instance:
     def _restart(self) -> None:
         if self.is_released:
             raise ValueError(f"the filesystem {self.scheme.name!r} was cleaned up")
-        self._init()
-        self._configure()
+        # Other threads use the pointer as soon as it is there, so its options must come first.
+        self.handle.take_filesystem(self._start_again().handle)
