@@ -134,3 +134,13 @@ def test_a_signed_url_names_the_project_that_pays(gcs, service_account):
 def test_a_missing_key_file_is_not_taken_for_an_access_token(path):
     with pytest.raises(FileNotFoundError, match="key"):
         tffs.filesystem("gs", token=path)
+
+
+def test_only_absent_default_credentials_mean_anonymous(gcs, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLOUDSDK_CONFIG", str(tmp_path))
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "")
+    assert table.build(GcsPlugin(endpoint_url=gcs.endpoint)).stat(gcs.root).is_dir
+    monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS")
+    (tmp_path / "application_default_credentials.json").write_text("{")
+    with pytest.raises(ValueError, match="application_default_credentials"):
+        GcsPlugin(endpoint_url=gcs.endpoint)

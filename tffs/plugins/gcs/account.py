@@ -11,6 +11,7 @@ import google.auth.compute_engine
 import google.oauth2.credentials
 import requests
 from google.api_core.exceptions import GoogleAPICallError
+from google.auth import _cloud_sdk
 from google.auth.credentials import AnonymousCredentials, Credentials, with_scopes_if_required
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, TransportError
 from google.auth.transport.requests import Request
@@ -147,7 +148,8 @@ def _credentials(token: Any, scopes: list[str]) -> tuple[Any, str | None]:
         try:
             credentials, project = google.auth.default(scopes)
         except DefaultCredentialsError as error:
-            if token or "GOOGLE_APPLICATION_CREDENTIALS" in os.environ:
+            has_login = os.path.isfile(_cloud_sdk.get_application_default_credentials_path())
+            if token or has_login or os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
                 raise ValueError(f"cannot configure gs: {error}") from None
             return AnonymousCredentials(), None  # Public buckets need nothing.
         return credentials, project
