@@ -87,6 +87,13 @@ def test_a_copy_keeps_a_secret_secret_and_an_old_targets_mode_and_links(tmp_path
     assert tffs.stat(tmp_path / "link").is_link
 
 
+def test_a_copy_onto_a_descriptor_reaches_its_holder(tmp_path):
+    make_tree(tmp_path, tree := {"f": b"data"})
+    with tempfile.TemporaryFile(dir=tmp_path) as file:
+        tffs.copy(tmp_path / "f", f"/dev/fd/{file.fileno()}")
+        assert (file.read(), read_tree(tmp_path)) == (b"data", tree)
+
+
 def test_a_small_read_is_one_system_read(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(b"small")
     calls = [spy(monkeypatch, name) for name in ("open", "lseek", "pread", "close", "preadv")]

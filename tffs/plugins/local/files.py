@@ -15,6 +15,8 @@ _CHUNK = 1 << 20
 _KERNEL_CHUNK = 64 << 20
 _ONE_READ = 1 << 30
 _LAST_OFFSET = 1 << 62
+_STREAMS = ("/dev/stdout", "/dev/stderr")
+_DESCRIPTORS = ("/dev/fd", "/proc/self/fd")
 
 
 class LocalReader(Reader):
@@ -189,6 +191,9 @@ def replacing(path: str, original: os.stat_result | None = None) -> LocalWriter:
         return LocalWriter(path, os.O_TRUNC)
     if original and os.path.samestat(old, original):
         raise from_status(Code.FAILED_PRECONDITION, "cannot copy a file onto itself", path)
+    # Whoever holds the descriptor would never see a new file.
+    if path in _STREAMS or os.path.dirname(path) in _DESCRIPTORS:
+        return LocalWriter(path, os.O_TRUNC)
     if not os.access(path, os.W_OK, effective_ids=True):
         raise from_errno(errno.EACCES, path)
     return ReplacingWriter(path, old, 0o600)
