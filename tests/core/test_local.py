@@ -235,6 +235,17 @@ def test_a_source_that_is_written_to_stays_on_its_device(
     assert (read_tree(tmp_path), read_tree(elsewhere)) == (tree | {written: b"newer"}, {})
 
 
+def test_a_special_file_is_not_moved_across_devices(tmp_path, elsewhere):
+    (tmp_path / "d").mkdir()
+    try:
+        os.mknod(node := tmp_path / "d/node", stat.S_IFCHR | 0o600, os.stat(os.devnull).st_rdev)
+    except PermissionError:
+        os.mkfifo(node)
+    with pytest.raises(OSError, match="pipe, socket or device") as caught:
+        tffs.rename(tmp_path / "d", elsewhere / "d")
+    assert (caught.value.filename, node.exists(), os.listdir(elsewhere)) == (str(node), True, [])
+
+
 def test_a_file_is_not_moved_onto_itself_through_a_second_mount(tmp_path, monkeypatch):
     def replace_within_a_mount(source, target, replace=os.replace):
         if os.path.dirname(source) != os.path.dirname(target):

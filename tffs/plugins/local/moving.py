@@ -61,6 +61,9 @@ def _duplicate(source: str, target: str, contents: Contents) -> None:
     for name, state in contents.items():
         if state is None:
             os.mkdir(target + name, 0o700)
+        elif trees.describe(os.lstat(source + name)).is_special:
+            cause = "a pipe, socket or device cannot be moved to another disk"
+            raise from_status(Code.FAILED_PRECONDITION, cause, source + name)
         else:
             shutil.copy2(source + name, target + name, follow_symlinks=False)
     for name in reversed([name for name, state in contents.items() if state is None]):
