@@ -211,3 +211,21 @@ def test_no_thread_of_a_forked_child_gets_the_filesystem_before_its_options(tmp_
         assert all(ThreadPoolExecutor(4).map(fs.exists, ["/a"] * 4))
     """
     run_python(script, changed_example(tmp_path, change, "#include <time.h>\n" + definitions))
+
+
+def test_a_signal_handler_that_uses_a_writer_amid_its_call_raises_and_does_not_hang(tmp_path):
+    definitions = """
+        #include <signal.h>
+        static void signalled(const TF_WritableFile* file, TF_Status* status) { raise(SIGTERM); }
+    """
+    script = """
+        import signal, sys, tffs
+        tffs.load_plugin(sys.argv[1])
+        file = tffs.open(sys.argv[2], "w")
+        signal.signal(signal.SIGTERM, lambda *_: file.close())
+        signal.alarm(5)
+        file.sync()
+    """
+    library = changed_example(tmp_path, "ops->writable_file_ops->sync = signalled", definitions)
+    done = run_python(script, library, f"example://{tmp_path}/a", status=1)
+    assert "RuntimeError: reentrant call" in done.stderr

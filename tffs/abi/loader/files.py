@@ -77,7 +77,8 @@ class NativeWriter(Writer):
 
     def __init__(self, uri: str, ops: CData, handle: Handle) -> None:
         self._uri, self._ops, self._handle = uri, ops, handle
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._is_in_call = False
         self._is_closed = False  # `close` was called, even if it failed.
         self._close_succeeded = False
 
@@ -122,8 +123,13 @@ class NativeWriter(Writer):
         with self._lock:
             if self._is_closed:
                 _refuse_closed(self._uri)
-            self._is_closed = name == "close"
-            result = op(pointers[key] or _refuse_closed(self._uri), *arguments, status)
+            if self._is_in_call:  # This is a handler of a signal, or of the plugin's log.
+                raise RuntimeError(f"reentrant call inside the writer of {self._uri!r}")
+            try:
+                self._is_in_call, self._is_closed = True, name == "close"
+                result = op(pointers[key] or _refuse_closed(self._uri), *arguments, status)
+            finally:
+                self._is_in_call = False
         if status.code:
             raise error_in(status, self._uri)
         return result
