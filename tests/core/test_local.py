@@ -246,6 +246,14 @@ def test_a_special_file_is_not_moved_across_devices(tmp_path, elsewhere):
     assert (caught.value.filename, node.exists(), os.listdir(elsewhere)) == (str(node), True, [])
 
 
+def test_a_failed_move_across_devices_names_its_own_ends(tmp_path, elsewhere):
+    make_tree(tmp_path, {"f": b"f"})
+    make_tree(elsewhere, {"d": None})
+    with pytest.raises(IsADirectoryError) as caught:
+        tffs.rename(tmp_path / "f", elsewhere / "d")
+    assert (caught.value.filename, caught.value.filename2) == (f"{tmp_path}/f", f"{elsewhere}/d")
+
+
 def test_a_file_is_not_moved_onto_itself_through_a_second_mount(tmp_path, monkeypatch):
     def replace_within_a_mount(source, target, replace=os.replace):
         if os.path.dirname(source) != os.path.dirname(target):

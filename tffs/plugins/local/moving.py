@@ -30,9 +30,11 @@ def move(source: str, target: str) -> None:
         if _contents(source) != contents:
             raise from_status(Code.ABORTED, "it was written to, so it was not moved", source)
         os.replace(staged, target)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             trees.delete(staged)
+        if isinstance(error, OSError) and error.filename == staged:
+            error.filename, error.filename2 = source, target
         raise
     for name, state in reversed(contents.items()):
         if state is None:
