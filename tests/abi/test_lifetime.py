@@ -160,17 +160,18 @@ def test_an_error_in_a_reference_cycle_does_not_crash_the_collector(events):
     assert events(script) == "reader filesystem"
 
 
-def test_ctrl_c_during_an_open_does_not_leak_the_file(events):
-    script = """
+@pytest.mark.parametrize(("call", "cleanup"), [("open", "reader"), ("mmap", "region")])
+def test_ctrl_c_during_an_open_does_not_leak_the_file(events, call, cleanup):
+    script = f"""
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
         os.environ["INTERRUPT_OPEN"] = "1"
         try:
-            tffs.open(uri)
+            tffs.{call}(uri)
         except KeyboardInterrupt:
             say("interrupted")
     """
-    assert events(script) == "reader interrupted filesystem"
+    assert events(script) == f"{cleanup} interrupted filesystem"
 
 
 def test_a_forked_child_starts_its_own_filesystem_and_leaves_the_parents_alone(events):

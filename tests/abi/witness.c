@@ -32,6 +32,7 @@ static void new_region(PATH, TF_ReadOnlyMemoryRegion* region, TF_Status* status)
   int descriptor = open(path, O_RDONLY);
   region->plugin_memory_region = mmap(NULL, 4, PROT_READ, MAP_PRIVATE, descriptor, 0);
   close(descriptor);
+  if (getenv("INTERRUPT_OPEN")) raise(SIGINT);
 }
 
 static const void* data(const TF_ReadOnlyMemoryRegion* self) { return self->plugin_memory_region; }

@@ -45,9 +45,17 @@ class NativeOps:
         return self._open_writer(self._ops.new_appendable_file, uri)
 
     def new_read_only_memory_region_from_file(self, uri: str) -> memoryview:
-        wrapper = ffi.new("TF_ReadOnlyMemoryRegion *")
-        self._call(self._ops.new_read_only_memory_region_from_file, uri, self._path(uri), wrapper)
+        wrapper, status = ffi.new("TF_ReadOnlyMemoryRegion *"), new_status()
+        op = self._ops.new_read_only_memory_region_from_file
         ops = self._tables.read_only_memory_region_ops
+        try:
+            op(self._instance.pointer(), self._path(uri), wrapper, status)
+        except BaseException:  # Ctrl-C during the call is raised as it returns.
+            if wrapper.plugin_memory_region and not status.code:
+                ops.cleanup(wrapper)
+            raise
+        if status.code:
+            raise error_in(status, uri)
         region = own_region(wrapper, ops.cleanup, self._instance.handle)
         data, length = ops.data(region), ops.length(region)
         if data and 0 < length < 2**63:
