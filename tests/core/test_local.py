@@ -156,6 +156,14 @@ def test_discard_spares_a_rivals_bytes(tmp_path, rival_is_first):
     assert (tmp_path / "f").read_bytes().endswith(b"theirs")
 
 
+def test_a_device_that_cannot_sync_stays_usable():
+    with tffs.open(os.devnull, "w") as file:
+        with pytest.raises(OSError, match="cannot be synced") as caught:
+            file.sync()
+        file.write("more")
+    assert caught.value.code is Code.UNIMPLEMENTED
+
+
 def test_no_space():
     with pytest.raises(OSError, match="/dev/full") as caught, tffs.open("/dev/full", "w") as file:
         file.write("buffered until the end")

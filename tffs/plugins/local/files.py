@@ -148,7 +148,12 @@ class LocalWriter(Writer):
         return self._position
 
     def sync(self) -> None:
-        os.fsync(self._file.fileno())
+        try:
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            raise from_status(Code.UNIMPLEMENTED, "this kind of file cannot be synced") from None
         if not self._is_folder_synced:  # A new file is not durable until its name is.
             folder = os.open(os.path.dirname(os.path.realpath(self._path)), os.O_RDONLY)
             try:
