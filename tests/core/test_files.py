@@ -88,6 +88,7 @@ def test_use_after_close_raises(uri):
         lambda: reader.size,
         lambda: writer.write(b"x"),
         writer.sync,
+        writer.tell,
         writer.__enter__,
     ):
         with pytest.raises(ValueError, match="closed"):

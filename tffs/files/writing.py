@@ -45,6 +45,8 @@ class RawWriter(io.RawIOBase):
         return True
 
     def tell(self) -> int:
+        if self.closed:
+            raise ValueError(f"I/O operation on closed file {self.name!r}")
         return self._position
 
     def write(self, data: Buffer) -> int:
