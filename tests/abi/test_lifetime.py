@@ -230,3 +230,28 @@ def test_a_signal_handler_that_uses_a_writer_amid_its_call_raises_and_does_not_h
     library = changed_example(tmp_path, "ops->writable_file_ops->sync = signalled", definitions)
     done = run_python(script, library, f"example://{tmp_path}/a", status=1)
     assert "RuntimeError: reentrant call" in done.stderr
+
+
+def test_a_forked_child_does_not_flush_what_the_parents_writer_holds_in_stdio(tmp_path):
+    definitions = """
+        static void create(PATH, TF_WritableFile* file, TF_Status* status) {
+          file->plugin_file = fopen(path, "w");
+        }
+        static void put(const TF_WritableFile* file, const char* data, size_t n, TF_Status* s) {
+          fwrite(data, 1, n, file->plugin_file);
+        }
+        static void finish(TF_WritableFile* file) { fclose(file->plugin_file); }
+    """
+    change = """
+        fs->new_writable_file = create;
+        *ops->writable_file_ops = (TF_WritableFileOps){finish, put}
+    """
+    script = """
+        import os, sys, tffs
+        tffs.load_plugin(sys.argv[1])
+        with tffs.open(sys.argv[2], "w") as file:
+            print("once", file=file, flush=True)
+            os.wait() if os.fork() else sys.exit()
+    """
+    run_python(script, changed_example(tmp_path, change, definitions), f"example://{tmp_path}/a")
+    assert (tmp_path / "a").read_text() == "once\n"

@@ -19,6 +19,7 @@ pointers: dict[weakref.ref[CData], CData] = {}
 """None stands for what was released, or was left behind by a fork."""
 
 _TOKEN = ffi.typeof("char *")
+_WRITER = ffi.typeof("TF_WritableFile *")
 _filesystems: dict[Handle, weakref.ref[CData]] = {}
 _regions: weakref.WeakValueDictionary[int, CData] = weakref.WeakValueDictionary()
 _abandoned: list[CData] = []
@@ -102,7 +103,9 @@ def _clean_up() -> None:
     wrappers = list(_filesystems.values())
     are_cleaned = shutdown.wait_until(lambda: not any(wrapper() for wrapper in wrappers))
     if _has_inherited or not are_cleaned:
-        lib.tffs_skip_destructors()  # Those of an SDK that is still in use abort the process.
+        # stdio may hold bytes that the parent will write too, or a lock that a stuck call took.
+        flush_all = are_cleaned and _WRITER not in map(ffi.typeof, _abandoned)
+        lib.tffs_skip_destructors(flush_all)  # Those of an SDK still in use abort the process.
 
 
 def _leave_to_parent() -> None:

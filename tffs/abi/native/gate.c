@@ -44,15 +44,16 @@ __attribute__((constructor)) static void watch_forks(void) {
 }
 
 #ifdef __GLIBC__
-static void quit(int status, void* unused) {
-  (void)unused;
-  fflush(NULL);
+static void quit(int status, void* stream) {
+  fflush(stream);
+  fflush(stderr);
   _exit(status);
 }
 
-void tffs_skip_destructors(void) { on_exit(quit, NULL); }
+void tffs_skip_destructors(bool flush_all) { on_exit(quit, flush_all ? NULL : stdout); }
 #else
-void tffs_skip_destructors(void) {} /* Only on_exit is told the exit status. */
+/* Only on_exit is told the exit status. */
+void tffs_skip_destructors(bool flush_all) { (void)flush_all; }
 #endif
 
 static bool admit(tffs_ThreadKind kind) {

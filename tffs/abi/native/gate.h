@@ -13,8 +13,9 @@ typedef enum { TFFS_PYTHON_THREAD, TFFS_FOREIGN_THREAD } tffs_ThreadKind;
 
 void tffs_close_gate(void);
 int tffs_calls_inside(tffs_ThreadKind kind);
-/* Makes the process end without running the C exit handlers and destructors registered so far. */
-void tffs_skip_destructors(void);
+/* Makes the process end without running the C exit handlers and destructors registered so far.
+ * Of the stdio streams, it flushes all or only stdout and stderr. */
+void tffs_skip_destructors(bool flush_all);
 /* For a callback on the main thread: raises this exception, which must outlive the callback, once
  * the thread is back in the code that called the host. */
 void tffs_raise_later(void* exception);
