@@ -123,7 +123,7 @@ def test_a_pipe_is_not_read_at_the_wrong_offset():
         assert (file.read_at(0, 2), file.read_at(2, 2)) == (b"01", b"23")
         with pytest.raises(OSError) as caught:
             file.read_at(7, 2)
-    assert caught.value.errno == errno.ESPIPE
+    assert (caught.value.errno, caught.value.filename) == (errno.ESPIPE, pipe)
 
 
 def test_files_that_do_not_know_their_size(tmp_path):

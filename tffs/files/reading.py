@@ -59,7 +59,11 @@ class ReadFile(io.BufferedReader):
         """Read without using or moving the position. Many threads may do so at once."""
         if offset < 0 or size < 0:
             raise ValueError("offset and size must not be negative")
-        return read_span(self._table, self.name, self._reader, (offset, offset + size))
+        try:
+            return read_span(self._table, self.name, self._reader, (offset, offset + size))
+        except OSError as error:
+            labelled(error, self.name)
+            raise
 
 
 class RawReader(io.RawIOBase):
