@@ -255,3 +255,17 @@ def test_a_forked_child_does_not_flush_what_the_parents_writer_holds_in_stdio(tm
     """
     run_python(script, changed_example(tmp_path, change, definitions), f"example://{tmp_path}/a")
     assert (tmp_path / "a").read_text() == "once\n"
+
+
+def test_ctrl_c_just_after_an_open_does_not_leak_the_file(events):
+    script = """
+        def interrupt(frame, event, argument):
+            if frame.f_code.co_name == "kept_by":
+                raise KeyboardInterrupt
+        sys.settrace(interrupt)
+        try:
+            tffs.open(uri)
+        except KeyboardInterrupt:
+            say("interrupted")
+    """
+    assert events(script) == "reader interrupted filesystem"

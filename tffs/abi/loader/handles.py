@@ -38,9 +38,6 @@ class Handle:
         self.key = weakref.ref(self._token, pointers.pop)
         pointers[self.key] = None
 
-    def hold_file(self, wrapper: CData, cleanup: CData, filesystem: Handle) -> None:
-        pointers[self.key] = ffi.gc(filesystem.kept_by(wrapper), cleanup)
-
     def kept_by(self, wrapper: CData) -> CData:
         """`wrapper`, with a destructor that does nothing but keep this filesystem alive."""
         if not pointers[self.key]:

@@ -60,13 +60,17 @@ class Instance:
         path, status = self.path(uri), new_status()
         try:
             op(self.pointer(), path, file, status)
+            if status.code:
+                raise error_in(status, uri)
+            kept = self.handle.kept_by(file)
         except BaseException:  # Ctrl-C during the call is raised as it returns.
-            if file.plugin_file and not status.code:
+            if file.plugin_file and not status.code and pointers[self.handle.key]:
                 cleanup(file)
             raise
-        if status.code:
-            raise error_in(status, uri)
-        handle.hold_file(file, cleanup, self.handle)
+        try:  # No call may come before this one: Ctrl-C would find the file with no owner.
+            pointers[handle.key] = ffi.gc(kept, cleanup)
+        finally:
+            del kept  # In a traceback, it would keep the filesystem from its cleanup.
 
     def _init(self) -> None:
         wrapper, status = ffi.new("TF_Filesystem *"), new_status()
