@@ -175,3 +175,10 @@ def test_a_signal_in_a_callback_reaches_the_program(handler, kind):
             ops.create_dir("test://a")
     finally:
         signal.signal(signal.SIGUSR1, previous)
+
+
+def test_a_read_that_fails_as_out_of_range_is_not_the_end_of_the_file():
+    reader = Reader()
+    reader.read = raising(OSError(errno.EOVERFLOW, "too large"))
+    with pytest.raises(OSError, match="too large"):
+        through_c(Plugin(new_random_access_file=lambda uri: reader)).read_range("test://a/b")

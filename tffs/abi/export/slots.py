@@ -11,7 +11,7 @@ from tffs.abi import callbacks, values
 from tffs.abi._native import ffi, lib
 from tffs.abi.export import objects
 from tffs.abi.values import CData, decode, encode, items, nonsense
-from tffs.errors import Code, from_errno, from_status, undeleted
+from tffs.errors import Code, code_of, from_errno, from_status, undeleted
 from tffs.table import Table
 
 _FILESYSTEM = lib.tffs_python.filesystem_ops
@@ -66,7 +66,12 @@ def _give_strings(strings: Sequence[str]) -> CData:
 @_slot(_READER)
 def read(file: CData, offset: int, size: int, buffer: CData) -> int:
     view = memoryview(ffi.buffer(buffer, size))
-    count = _count(objects.find(file.plugin_file).read(offset, view), size)
+    try:
+        count = _count(objects.find(file.plugin_file).read(offset, view), size)
+    except OSError as error:
+        if code_of(error) is Code.OUT_OF_RANGE:  # The host would take it for the end.
+            raise from_status(Code.UNKNOWN, str(error)) from error
+        raise
     return callbacks.Short(count) if count < size else count
 
 
