@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.oauth2.credentials import Credentials
-from support.relay import Reply
+from support.relay import Relay, Reply
 from support.strict_gcs import refusal
 
 import tffs
@@ -144,3 +144,14 @@ def test_only_absent_default_credentials_mean_anonymous(gcs, monkeypatch, tmp_pa
     (tmp_path / "application_default_credentials.json").write_text("{")
     with pytest.raises(ValueError, match="application_default_credentials"):
         GcsPlugin(endpoint_url=gcs.endpoint)
+
+
+@pytest.mark.parametrize("source", ["option", "environment"])
+def test_one_proxy_serves_objects_and_buckets(monkeypatch, source):
+    nowhere = "http://127.0.0.1:9"
+    with Relay(nowhere, lambda *_: Reply(200, {}, b"{}")) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", nowhere if source == "option" else proxy.url)
+        given = {"proxy": proxy.url} if source == "option" else {}
+        options = {"verify": source == "option", "project": proxy.url, "session_kwargs": given}
+        fs = tffs.filesystem("gs", token="anon", endpoint_url=nowhere, **options)
+        assert fs.listdir("bucket") == fs.listdir("gs://") == []

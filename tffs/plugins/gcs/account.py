@@ -4,6 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import google.auth
@@ -125,10 +126,13 @@ class Account:
         return self._configure(requests.Session())
 
     def _configure(self, session: requests.Session) -> requests.Session:
-        session.proxies.update(self.settings.proxies or {})
-        if self.settings.verify is not True:
-            # Otherwise REQUESTS_CA_BUNDLE would outrank the option.
-            session.verify, session.trust_env = self.settings.verify, False
+        # Given with each request, since the environment outranks a session's own settings.
+        send = partial(session.request, verify=self.settings.verify)
+
+        def request(*arguments: Any, **options: Any) -> requests.Response:
+            return send(*arguments, proxies=dict(self.settings.proxies or {}), **options)
+
+        session.request = request  # type: ignore[method-assign]
         return session
 
 
