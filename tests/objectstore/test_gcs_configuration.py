@@ -1,5 +1,6 @@
 import itertools
 import json
+import ssl
 from pathlib import Path
 
 import fsspec.config
@@ -8,6 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.oauth2.credentials import Credentials
 from support.relay import Relay, Reply
+from support.servers import issue_certificate
 from support.strict_gcs import refusal
 
 import tffs
@@ -155,3 +157,14 @@ def test_one_proxy_serves_objects_and_buckets(monkeypatch, source):
         options = {"verify": source == "option", "project": proxy.url, "session_kwargs": given}
         fs = tffs.filesystem("gs", token="anon", endpoint_url=nowhere, **options)
         assert fs.listdir("bucket") == fs.listdir("gs://") == []
+
+
+def test_the_token_for_a_bucket_call_trusts_the_given_authority(gcs, tmp_path):
+    authority = issue_certificate(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "public.crt", tmp_path / "private.key")
+    issuer = Relay(gcs.endpoint, issuing_tokens("t1"))
+    issuer._server.socket = context.wrap_socket(issuer._server.socket, server_side=True)
+    fs = gcs.connect(token=user(None, issuer.url.replace("http", "https")), verify=authority)
+    with issuer, gcs.watching(issuing_tokens("t1")):
+        assert gcs.bucket in fs.listdir("gs://")

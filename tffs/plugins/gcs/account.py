@@ -15,7 +15,7 @@ from google.api_core.exceptions import GoogleAPICallError
 from google.auth import _cloud_sdk
 from google.auth.credentials import AnonymousCredentials, Credentials, with_scopes_if_required
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, TransportError
-from google.auth.transport.requests import Request
+from google.auth.transport.requests import AuthorizedSession, Request
 from google.cloud import storage
 from google.oauth2 import service_account
 
@@ -118,9 +118,9 @@ class Account:
 
     def _new_client(self) -> Any:
         options = {"api_endpoint": self._endpoint} if self._endpoint else None
-        client = storage.Client(self.project, self._credentials, client_options=options)
-        self._configure(client._http)
-        return client
+        session = AuthorizedSession(self._credentials, auth_request=Request(self._new_session()))
+        self._configure(session)
+        return storage.Client(self.project, self._credentials, session, client_options=options)
 
     def _new_session(self) -> requests.Session:
         return self._configure(requests.Session())
