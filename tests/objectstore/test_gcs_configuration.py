@@ -168,3 +168,11 @@ def test_the_token_for_a_bucket_call_trusts_the_given_authority(gcs, tmp_path):
     fs = gcs.connect(token=user(None, issuer.url.replace("http", "https")), verify=authority)
     with issuer, gcs.watching(issuing_tokens("t1")):
         assert gcs.bucket in fs.listdir("gs://")
+
+
+def test_a_local_token_service_is_not_asked_through_the_proxy(gcs):
+    with Relay(gcs.endpoint, lambda *_: Reply(200, {}, b"{}")) as proxy:
+        fs = gcs.connect(token=user(None, gcs.relay.url), session_kwargs={"proxy": proxy.url})
+        with gcs.watching(issuing_tokens("t1")) as requests:
+            assert fs.listdir(gcs.root) == []
+    assert [request.path for request in requests] == ["/token"]

@@ -81,7 +81,7 @@ class Account:
         try:
             if refused or not credentials.valid:
                 self._enter_process()
-                with self._lock, self._new_session() as session:
+                with self._lock, self._token_session() as session:
                     if refused == f"Bearer {credentials.token}" or not credentials.valid:
                         credentials.refresh(Request(session))
         except GoogleAuthError as error:
@@ -118,19 +118,21 @@ class Account:
 
     def _new_client(self) -> Any:
         options = {"api_endpoint": self._endpoint} if self._endpoint else None
-        session = AuthorizedSession(self._credentials, auth_request=Request(self._new_session()))
-        self._configure(session)
+        session = AuthorizedSession(self._credentials, auth_request=Request(self._token_session()))
+        self._configure(session, self.settings.proxies or {})
         return storage.Client(self.project, self._credentials, session, client_options=options)
 
-    def _new_session(self) -> requests.Session:
-        return self._configure(requests.Session())
+    def _token_session(self) -> requests.Session:
+        # Only a machine's own metadata service gives tokens over HTTP, and no proxy can reach it.
+        proxies = self.settings.proxies
+        return self._configure(requests.Session(), {"https": proxies["https"]} if proxies else {})
 
-    def _configure(self, session: requests.Session) -> requests.Session:
+    def _configure(self, session: requests.Session, proxies: Mapping[str, str]) -> requests.Session:
         # Given with each request, since the environment outranks a session's own settings.
         send = partial(session.request, verify=self.settings.verify)
 
         def request(*arguments: Any, **options: Any) -> requests.Response:
-            return send(*arguments, proxies=dict(self.settings.proxies or {}), **options)
+            return send(*arguments, proxies=dict(proxies), **options)
 
         session.request = request  # type: ignore[method-assign]
         return session
