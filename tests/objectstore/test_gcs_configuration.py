@@ -7,6 +7,7 @@ import fsspec.config
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from google.auth.exceptions import TransportError
 from google.oauth2.credentials import Credentials
 from support.relay import Relay, Reply
 from support.servers import issue_certificate
@@ -176,3 +177,13 @@ def test_a_local_token_service_is_not_asked_through_the_proxy(gcs):
         with gcs.watching(issuing_tokens("t1")) as requests:
             assert fs.listdir(gcs.root) == []
     assert [request.path for request in requests] == ["/token"]
+
+
+def test_credentials_that_cannot_be_asked_for_their_domain_are_explained():
+    class OffTheCloud(Credentials):
+        @property
+        def universe_domain(self):
+            raise TransportError("no metadata service")
+
+    with pytest.raises(ValueError, match="cannot configure gs: no metadata service"):
+        GcsPlugin(token=OffTheCloud("token"))

@@ -68,7 +68,10 @@ class Account:
         self._credentials, own_project = _credentials(token, scopes)
         self.project = project or os.environ.get("GCSFS_DEFAULT_PROJECT") or own_project
         self._process, self._lock = os.getpid(), threading.Lock()
-        self._client = self._new_client()
+        try:
+            self._client = self._new_client()
+        except GoogleAuthError as error:  # It may ask the machine's metadata service.
+            raise ValueError(f"cannot configure gs: {error.args[0]}") from None
         self.endpoint: str = self._client.api_endpoint.rstrip("/")
         self.billed = _billed_project(requester_pays, self.project)
 
