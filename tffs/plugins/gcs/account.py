@@ -132,7 +132,7 @@ class Account:
 
     def _configure(self, session: requests.Session, proxies: Mapping[str, str]) -> requests.Session:
         # Given with each request, since the environment outranks a session's own settings.
-        send = partial(session.request, verify=self.settings.verify)
+        send: Any = partial(session.request, verify=self.settings.verify)
 
         def request(*arguments: Any, **options: Any) -> requests.Response:
             return send(*arguments, proxies=dict(proxies), **options)
