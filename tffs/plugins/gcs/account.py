@@ -134,7 +134,7 @@ class Account:
         # Given with each request, since the environment outranks a session's own settings.
         send: Any = partial(session.request, verify=self.settings.verify)
 
-        def request(*arguments: Any, **options: Any) -> requests.Response:
+        def request(*arguments: Any, **options: Any) -> Any:
             return send(*arguments, proxies=dict(proxies), **options)
 
         session.request = request  # type: ignore[method-assign]
