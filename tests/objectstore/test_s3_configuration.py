@@ -195,6 +195,23 @@ def test_a_proxy_is_used(s3, monkeypatch, source):
     assert requests[0].target == f"{s3.endpoint}/{s3.bucket}/f"
 
 
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+@pytest.mark.parametrize("path", ["bucket/f", ""])
+@pytest.mark.parametrize("login", ["http://u:hunter2/x", "http://u:hunter2 '", "u:hunter2#"])
+def test_a_mistyped_proxy_keeps_its_password_secret(scheme, path, login, monkeypatch):
+    monkeypatch.setattr(retry, "ATTEMPTS", 1)
+    url = f"http://127.0.0.1:{servers.free_port()}"
+    proxy = f"{login}@{url.removeprefix('http://')}"
+    options = {
+        "s3": {"config_kwargs": {"proxies": {"http": proxy}}},
+        "gs": {"session_kwargs": {"proxy": proxy}, "project": "p"},
+    }
+    fs = tffs.filesystem(scheme, endpoint_url=url, anon=True, **options[scheme])
+    with pytest.raises(ConnectionError) as caught:
+        fs.listdir(f"{scheme}://{path}")
+    assert "hunter2" not in str(caught.value)
+
+
 def test_a_key_that_may_not_list_reads_and_writes(s3):
     def no_listing(request, forward):
         reply = forward(request)

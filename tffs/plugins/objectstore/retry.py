@@ -3,6 +3,7 @@
 import enum
 import functools
 import random
+import re
 from collections.abc import Callable
 from time import monotonic, sleep
 from urllib.parse import urlsplit
@@ -33,6 +34,8 @@ _STATUSES = {
     501: Code.UNIMPLEMENTED,
 }
 _TRANSIENT = (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED, Code.DATA_LOSS)
+_PROXY_LOGIN = re.compile(r"""(proxy [ \w:]*['"]).*(?=@)|(Failed to parse: ')[^']*""")
+"""libcurl, botocore and urllib3 quote a proxy's URL that they cannot use, password and all."""
 
 
 def code_of_status(status: int) -> Code:
@@ -56,7 +59,8 @@ def failure(code: Code, cause: str, key: Key, url: str, effect: Effect = Effect.
     """An error that names the URI, the endpoint and the cause, and no credential."""
     parts = urlsplit(url)
     endpoint = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    error = from_status(code, f"{cause.rstrip('. ')} (endpoint {endpoint})", str(key))
+    cause = _PROXY_LOGIN.sub(r"\1\2***", cause).rstrip(". ")
+    error = from_status(code, f"{cause} (endpoint {endpoint})", str(key))
     vars(error)["effect"] = effect
     return error
 
