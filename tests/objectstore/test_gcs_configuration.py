@@ -160,15 +160,28 @@ def test_one_proxy_serves_objects_and_buckets(monkeypatch, source):
         assert fs.listdir("bucket") == fs.listdir("gs://") == []
 
 
+def over_tls(relay, certificates):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificates / "public.crt", certificates / "private.key")
+    relay._server.socket = context.wrap_socket(relay._server.socket, server_side=True)
+    return relay
+
+
 def test_the_token_for_a_bucket_call_trusts_the_given_authority(gcs, tmp_path):
     authority = issue_certificate(tmp_path)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "public.crt", tmp_path / "private.key")
-    issuer = Relay(gcs.endpoint, issuing_tokens("t1"))
-    issuer._server.socket = context.wrap_socket(issuer._server.socket, server_side=True)
+    issuer = over_tls(Relay(gcs.endpoint, issuing_tokens("t1")), tmp_path)
     fs = gcs.connect(token=user(None, issuer.url.replace("http", "https")), verify=authority)
     with issuer, gcs.watching(issuing_tokens("t1")):
         assert gcs.bucket in fs.listdir("gs://")
+
+
+@pytest.mark.parametrize("name", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_objects_are_read_with_the_authority_of_the_environment(gcs, tmp_path, monkeypatch, name):
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    monkeypatch.setenv(name, issue_certificate(tmp_path))
+    with over_tls(Relay(gcs.endpoint), tmp_path) as relay:
+        plugin = GcsPlugin(token="anon", endpoint_url=relay.url.replace("http", "https"))
+        assert plugin.get_children(gcs.root) == []
 
 
 def test_a_local_token_service_is_not_asked_through_the_proxy(gcs):

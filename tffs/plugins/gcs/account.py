@@ -52,8 +52,10 @@ class Account:
         timeout = getattr(session.pop("timeout", None), "sock_read", None) or timeout
         if unknown := session.keys() - {"trust_env"}:
             raise TypeError(f"unknown option {min(unknown)!r} in session_kwargs; it takes proxy")
+        # Google's client heeds these, and object requests must trust what it trusts.
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         self.settings = Settings(
-            verify,
+            bundle if bundle and verify is True else verify,
             {"http": proxy, "https": proxy} if proxy else None,
             read_timeout=float(requests_timeout or timeout or Settings().read_timeout),
         )
