@@ -1,6 +1,6 @@
 """Each request is a round trip, so the common calls are pinned to their fewest."""
 
-from threading import get_ident
+from threading import Barrier, get_ident
 from uuid import uuid4
 
 import pytest
@@ -62,3 +62,17 @@ def test_requests(store, name):
     with store.watching() as requests:
         call(store.fs, store / "d")
     assert len(requests) == (count if isinstance(count, int) else count[store.scheme]), requests
+
+
+def test_a_small_tree_is_deleted_in_batches_side_by_side(store):
+    store.fs.write_many({store / f"d/{number}": b"" for number in range(25)})
+    together = Barrier(2, timeout=20)
+
+    def when_both_have_come(request, forward):
+        if request.method == "POST":
+            together.wait()
+        return forward(request)
+
+    with store.watching(when_both_have_come) as requests:
+        store.fs.rmtree(store / "d")
+    assert (len(requests), store.keys()) == (3, [])

@@ -13,6 +13,7 @@ from tffs.plugins.objectstore.client import Client, Key
 from tffs.plugins.objectstore.writing.assembly import Assembly
 
 _BATCHES_AT_ONCE = 16
+_LEAST_BATCH = 20
 
 
 def copy(client: Client, source: Key, target: Key, stat: Stat | None = None) -> None:
@@ -92,11 +93,13 @@ def delete(client: Client, keys: Iterable[Key], versions: Mapping[Key, str | Non
     count = 0
 
     def batches() -> Iterator[list[Key]]:
+        """They start small, so that a few keys are deleted side by side too."""
         nonlocal count
-        for _, same_bucket in itertools.groupby(keys, attrgetter("bucket")):
-            for batch in itertools.batched(same_bucket, client.limits.delete_batch, strict=False):
+        most = client.limits.delete_batch
+        for _, rest in itertools.groupby(keys, attrgetter("bucket")):
+            while batch := list(itertools.islice(rest, min(_LEAST_BATCH + count // 2, most))):
                 count += len(batch)
-                yield list(batch)
+                yield batch
 
     def delete_one(key: Key) -> None:
         try:
