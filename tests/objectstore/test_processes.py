@@ -119,3 +119,23 @@ def test_ctrl_c_interrupts_and_leaves_nothing(store, statement):
         over.set()
     assert sum("range" in request.headers for request in requests) <= 1
     assert (store.contents(), store.leftovers()) == ({"d/f": b"old"}, [])
+
+
+def test_a_forked_child_goes_on_with_a_listing(store, monkeypatch):
+    client = store.fs.table.plugin.client
+    parent, has_forked, list_page = os.getpid(), threading.Event(), client.list_page
+
+    def short_page(*args, token=None, limit=2, **options):
+        if token and os.getpid() == parent:
+            has_forked.wait(20)
+        return list_page(*args, token=token, limit=limit, **options)
+
+    store.fs.write_many({store / name: b"" for name in "01234"})
+    monkeypatch.setattr(client, "list_page", short_page)
+    names = (entry.name for entry in store.fs.scandir(store.root))
+    assert next(names) == "0"
+    child = FORK.Process(target=lambda: sys.exit(list(names) != list("1234")))
+    child.start()
+    has_forked.set()
+    child.join(20)
+    assert (child.exitcode, list(names)) == (0, list("1234"))
