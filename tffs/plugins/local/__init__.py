@@ -11,7 +11,8 @@ from tffs.defaults.files import empty_region, finishing
 from tffs.errors import Code, from_errno, from_status
 from tffs.ops import Progress, Stat
 from tffs.plugins.local import moving, trees
-from tffs.plugins.local.files import LocalReader, LocalWriter, read_slice, replacing
+from tffs.plugins.local.reading import LocalReader, read_slice
+from tffs.plugins.local.writing import LocalWriter, replacing
 
 
 def local_path(uri: str) -> str:
