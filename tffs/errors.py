@@ -94,6 +94,10 @@ def unsupported(what: str, uri: str | None = None) -> OSError:
     return from_status(Code.UNIMPLEMENTED, f"the plugin does not implement {what}", uri)
 
 
+def closed_file(uri: str) -> ValueError:
+    return ValueError(f"I/O operation on closed file {uri!r}")
+
+
 def labelled(error: OSError, uri: str | None) -> OSError:
     """Make a plugin's error carry its status code and name a URI."""
     code = vars(error)["code"] = code_of(error)

@@ -10,7 +10,7 @@ from collections.abc import Buffer, Callable
 
 from tffs import buffers
 from tffs.defaults.files import read_span, size_of
-from tffs.errors import from_errno, labelled
+from tffs.errors import closed_file, from_errno, labelled
 from tffs.ops import Reader
 from tffs.table import Table
 
@@ -83,7 +83,7 @@ class RawReader(io.RawIOBase):
 
     def tell(self) -> int:
         if self.closed:
-            raise _closed(self.name)
+            raise closed_file(self.name)
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
@@ -137,7 +137,7 @@ class _GuardedReader(Reader):
         try:
             self._calls.append(None)
             if self._is_closed:
-                raise _closed(self._uri)
+                raise closed_file(self._uri)
             return op(*args)
         except OSError as error:
             labelled(error, self._uri)
@@ -146,10 +146,6 @@ class _GuardedReader(Reader):
             self._calls.pop()
             if self._is_closed:
                 self.cleanup()
-
-
-def _closed(uri: str) -> ValueError:
-    return ValueError(f"I/O operation on closed file {uri!r}")
 
 
 @atexit.register

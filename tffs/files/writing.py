@@ -11,7 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from tffs import uris
-from tffs.errors import Code, code_of, from_status, labelled
+from tffs.errors import Code, closed_file, code_of, from_status, labelled
 from tffs.files import circumstances, lifetime
 from tffs.ops import Writer
 from tffs.table import Table
@@ -46,7 +46,7 @@ class RawWriter(io.RawIOBase):
 
     def tell(self) -> int:
         if self.closed:
-            raise ValueError(f"I/O operation on closed file {self.name!r}")
+            raise closed_file(self.name)
         return self._position
 
     def write(self, data: Buffer) -> int:
@@ -124,7 +124,7 @@ class RawWriter(io.RawIOBase):
     def _call(self, op: Callable[..., None], *args: object) -> None:
         with self._lock:
             if self.closed:
-                raise ValueError(f"I/O operation on closed file {self.name!r}")
+                raise closed_file(self.name)
             if self._failure:
                 raise from_status(*self._failure, self.name)
             try:

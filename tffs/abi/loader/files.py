@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from tffs.abi._native import ffi
 from tffs.abi.loader.handles import Handle, pointers
 from tffs.abi.values import CData, code_in, error_in, new_status, nonsense
-from tffs.errors import Code, from_errno, unsupported
+from tffs.errors import Code, closed_file, from_errno, unsupported
 from tffs.ops import Reader, Writer
 
 _BYTES = ffi.typeof("char[]")
@@ -136,4 +136,4 @@ class NativeWriter(Writer):
 
 
 def _refuse_closed(uri: str) -> NoReturn:
-    raise ValueError(f"I/O operation on closed file {uri!r}")
+    raise closed_file(uri)
