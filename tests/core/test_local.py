@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from core.helpers import (
@@ -48,6 +49,16 @@ def test_sync_reaches_the_disk_for_the_file_and_once_for_its_folder(tmp_path, mo
         assert (tmp_path / "f").read_text() == "ab"
     inode = (tmp_path / "f").stat().st_ino
     assert synced == [inode, tmp_path.stat().st_ino, inode]
+
+
+def test_sync_in_a_folder_that_was_renamed_syncs_every_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sync", sync := Mock())
+    (tmp_path / "old").mkdir()
+    with tffs.open(tmp_path / "old/f", "w") as file:
+        (tmp_path / "old").rename(tmp_path / "new")
+        file.write("a")
+        file.sync()
+        assert ((tmp_path / "new/f").read_text(), sync.call_count) == ("a", 1)
 
 
 def test_a_mapping_holds_no_descriptor(tmp_path):
@@ -116,6 +127,12 @@ def test_slices_of_files_that_do_not_know_their_size(span):
         assert tffs.read_bytes(pipe, *span) == b"0123456789"[slice(*span)]
     expected = Path("/proc/version").read_bytes()
     assert tffs.read_bytes("/proc/version", *span) == expected[slice(*span)]
+    assert tffs.read_ranges("/proc/version", [span]) == [expected[slice(*span)]]
+
+
+def test_no_range_counts_from_the_end_of_an_endless_file():
+    with pytest.raises(OSError, match=r"end is unknown.*/dev/zero"):
+        tffs.read_ranges("/dev/zero", [(-2, None)])
 
 
 def test_a_pipe_is_not_read_at_the_wrong_offset():

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth.exceptions import TransportError
 from google.oauth2.credentials import Credentials
 from support.relay import Relay, Reply
-from support.servers import issue_certificate
+from support.servers import free_port, issue_certificate
 from support.strict_gcs import refusal
 
 import tffs
@@ -151,7 +151,7 @@ def test_only_absent_default_credentials_mean_anonymous(gcs, monkeypatch, tmp_pa
 
 @pytest.mark.parametrize("source", ["option", "environment"])
 def test_one_proxy_serves_objects_and_buckets(monkeypatch, source):
-    nowhere = "http://127.0.0.1:9"
+    nowhere = f"http://127.0.0.1:{free_port()}"
     with Relay(nowhere, lambda *_: Reply(200, {}, b"{}")) as proxy:
         monkeypatch.setenv("HTTP_PROXY", nowhere if source == "option" else proxy.url)
         given = {"proxy": proxy.url} if source == "option" else {}

@@ -1,8 +1,11 @@
 import base64
 import datetime
+import itertools
 import json
+import os
 import pickle
 import sys
+from pathlib import Path
 from urllib.parse import quote
 
 import botocore.auth
@@ -273,8 +276,12 @@ def test_over_tls(tmp_path, monkeypatch):
             fs.copy("s3://tls/d/a b+é", "s3://tls/d/copy")
             assert fs.read_bytes("s3://tls/d/copy") == data + b"more"
         fs.rmtree("s3://tls/d")
-        with pytest.raises(OSError, match="certificate"):
-            fresh(endpoint_url=url).get_children("s3://tls")
+        for verify, uri in itertools.product((None, "", "true"), ("s3://tls", "s3://")):
+            with pytest.raises(OSError, match="certificate"):
+                fresh(endpoint_url=url, verify=verify).get_children(uri)
+        monkeypatch.setenv("HOME", str(tmp_path))
+        for verify in ("false", 0, Path(bundle), f"~/{os.path.relpath(bundle, tmp_path)}"):
+            assert fresh(endpoint_url=url, verify=verify).get_children("s3://tls") == []
         for name, value in (("AWS_CA_BUNDLE", bundle), ("S3_VERIFY_SSL", "0")):
             with monkeypatch.context() as patch:
                 patch.setenv(name, value)

@@ -12,6 +12,8 @@ from tffs.defaults.metadata import isdir
 from tffs.errors import Code, from_errno, from_status
 from tffs.ops import Reader, Span, Writer
 
+_PAGE = 4096
+
 
 @default("new_random_access_file")
 def read_range(ops: FullOps, uri: str, start: int = 0, end: int | None = None) -> bytes:
@@ -47,6 +49,12 @@ def read_span(ops: FullOps, uri: str, reader: Reader, span: Span) -> bytes:
     size = reader.size()
     if start < 0 or (end is not None and end < 0):
         size = size_of(ops, uri, reader)
+        if size <= _PAGE:  # Files in /proc claim to be empty, and those in /sys to fill a page.
+            head = buffers.filled(buffers.FIRST_GUESS, partial(reader.read, 0))
+            if len(head) < buffers.FIRST_GUESS:
+                return head[start:end]
+            if (size := size_of(ops, uri, reader)) <= _PAGE:
+                raise from_status(Code.UNIMPLEMENTED, "its end is unknown", uri)
         start, end, _ = slice(start, end).indices(size)
     elif size is None and end is None:  # Most files are small, and need no request for a size.
         head = buffers.filled(buffers.FIRST_GUESS, partial(reader.read, start))

@@ -21,7 +21,7 @@ from google.oauth2 import service_account
 
 from tffs.errors import Code
 from tffs.plugins.objectstore.client import Key
-from tffs.plugins.objectstore.options import as_flag
+from tffs.plugins.objectstore.options import as_flag, as_trust
 from tffs.plugins.objectstore.retry import Effect, code_of_status, failure, retried
 from tffs.plugins.objectstore.transport.http import Settings
 
@@ -52,6 +52,7 @@ class Account:
         timeout = getattr(session.pop("timeout", None), "sock_read", None) or timeout
         if unknown := session.keys() - {"trust_env"}:
             raise TypeError(f"unknown option {min(unknown)!r} in session_kwargs; it takes proxy")
+        verify = as_trust(verify)
         # Google's client heeds these, and object requests must trust what it trusts.
         bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         self.settings = Settings(

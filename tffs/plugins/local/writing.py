@@ -66,11 +66,7 @@ class LocalWriter(Writer):
                 raise
             raise from_status(Code.UNIMPLEMENTED, "this kind of file cannot be synced") from None
         if not self._is_folder_synced:  # A new file is not durable until its name is.
-            folder = os.open(os.path.dirname(os.path.realpath(self._path)), os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            _sync_folder(os.path.dirname(os.path.realpath(self._path)))
         self._synced, self._is_folder_synced, self._is_new = self._position, True, False
 
     def close(self) -> None:
@@ -90,6 +86,17 @@ class LocalWriter(Writer):
 
     def cleanup(self) -> None:
         self._file.close()
+
+
+def _sync_folder(path: str) -> None:
+    try:
+        folder = os.open(path, os.O_RDONLY)
+    except FileNotFoundError, PermissionError:  # It was renamed, or may only be written to.
+        return os.sync()
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def _absolute(path: str) -> str:

@@ -37,6 +37,7 @@ IGNORED = frozenset(
 _IDENTITY = {"anon", "key", "secret", "token", "username", "password", "profile", "session"}
 _IDENTITY |= {"aws_access_key_id", "aws_secret_access_key", "aws_session_token"}
 _NESTED = {"client_kwargs", "config_kwargs", "s3_additional_kwargs"}
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def configure[T](
@@ -85,6 +86,12 @@ def _without(options: Mapping[str, Any], names: Container[str]) -> dict[str, Any
 def as_flag(name: str, value: object) -> bool:
     """Options from the environment or a command line are text, in which "false" must be false."""
     text = str(value).lower()
-    if text not in ("true", "1", "yes", "false", "0", "no", "none", ""):
+    if text not in _FLAGS and text not in ("none", ""):
         raise ValueError(f"the option {name} must be true or false")
-    return text in ("true", "1", "yes")
+    return _FLAGS.get(text, False)
+
+
+def as_trust(verify: object) -> bool | str:
+    """Whether to check certificates, or which authorities to trust. An empty value checks."""
+    text = "" if verify is None else str(verify)
+    return _FLAGS.get(text.lower(), os.path.expanduser(text) or True)

@@ -9,7 +9,7 @@ from botocore.config import Config
 
 from tffs.errors import unsupported
 from tffs.plugins.objectstore.client import Key
-from tffs.plugins.objectstore.options import as_flag
+from tffs.plugins.objectstore.options import as_flag, as_trust
 from tffs.plugins.objectstore.transport.http import Settings
 from tffs.plugins.s3.sdk import Sdk
 
@@ -59,6 +59,8 @@ class Account:
         arguments = {"use_ssl": as_flag("use_ssl", use_ssl), **_tensorflow_io_arguments()}
         for source in (client_kwargs or {}, given):
             arguments |= {name: value for name, value in source.items() if value is not None}
+        if (trusted := arguments.pop("verify", "")) != "":
+            arguments["verify"] = as_trust(trusted)
         config = Config(**config_kwargs or {})
         if "config" in arguments:
             config = arguments.pop("config").merge(config)
