@@ -1,5 +1,6 @@
 """Making one call to a plugin, on the record, and judging its answer."""
 
+import re
 import traceback
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from .results import Failure, Unsupported
 
 OK, NOT_FOUND, REFUSED = Code.OK, Code.NOT_FOUND, Code.FAILED_PRECONDITION
 ANY_ERROR = frozenset(Code) - {OK}
+_CAUSE_SHOWN = 300
 
 
 class Answer(NamedTuple):
@@ -23,7 +25,9 @@ class Answer(NamedTuple):
     def __str__(self) -> str:
         if self.error:
             cause = getattr(self.error, "strerror", None) or repr(self.error)
-            return f"{self.code.name} ({cause[:300]})"
+            if len(cause) > _CAUSE_SHOWN:  # Between words, since half a secret would not be hidden.
+                cause = re.sub(r"\S*\Z", "...", cause[:_CAUSE_SHOWN], count=1)
+            return f"{self.code.name} ({cause})"
         has_value = self.value is not None and not isinstance(self.value, Reader | Writer)
         return f"{self.code.name}, {show(self.value)}" if has_value else self.code.name
 

@@ -24,6 +24,7 @@ def option_word(name: str, value: Any) -> str:
 def cleaned(text: str, options: Mapping[str, Any]) -> str:
     secrets = {*_secrets_in("", options)}
     secrets |= {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    secrets |= {line for secret in secrets for line in secret.splitlines()}  # Calls join lines.
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN).replace(repr(secret)[1:-1], HIDDEN)
