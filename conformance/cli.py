@@ -175,10 +175,10 @@ def _main(
     for path, _ in writers:  # Fails early, and leaves no older report to be taken for this run's.
         _write(path, "")
     run = _run(target, cases, timeout, name, verbose)
-    if update_baseline:
+    if update_baseline and baseline:
         known -= {result.id for result in run.results}
         known |= {result.id for result in run.results if result.is_bad}
-        _write(baseline, saved.to_baseline(known))
+        _write(baseline, saved.to_baseline(known, baseline))
     for result in run.results:
         result.in_baseline = result.id in known
     for path, render in writers:

@@ -21,13 +21,23 @@ def read_json(path: Path) -> Run:
         raise CannotRun(f"{path} is not a report that --json wrote: {error!r}") from None
 
 
-def to_baseline(ids: set[str]) -> str:
-    return "".join(f"{line}\n" for line in ["# Cases that are known to fail.", *sorted(ids)])
+def to_baseline(ids: set[str], path: Path) -> str:
+    """The next text of the baseline at `path`. The lines that stay keep their comments."""
+    old = _lines(path) if path.exists() else ["# Cases that are known to fail."]
+    kept = [line for line in old if _id_in(line) in ids or not _id_in(line)]
+    return "".join(f"{line}\n" for line in [*kept, *sorted(ids - set(map(_id_in, kept)))])
 
 
 def read_baseline(path: Path) -> set[str]:
-    lines = path.read_text("utf-8", "replace").splitlines()
-    ids = {line.partition("#")[0].strip() for line in lines} - {""}
+    ids = set(map(_id_in, _lines(path))) - {""}
     if unknown := sorted(ids - catalog.cases().keys()):
         raise CannotRun(f"the baseline {path} lists {unknown[0]!r}, which is not a case")
     return ids
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text("utf-8", "replace").splitlines()
+
+
+def _id_in(line: str) -> str:
+    return line.partition("#")[0].strip()
