@@ -18,7 +18,7 @@ _LAST_PREPARED = "complete"
 
 _FAULTS_OF_THE_PLACE = {
     *(NOT_FOUND, Code.PERMISSION_DENIED, Code.UNAUTHENTICATED, Code.UNAVAILABLE),
-    *(Code.DEADLINE_EXCEEDED, Code.RESOURCE_EXHAUSTED),
+    *(Code.DEADLINE_EXCEEDED, Code.RESOURCE_EXHAUSTED, Code.INVALID_ARGUMENT),
 }
 _READ_ONLY_ADVICE = "for a read-only plugin, see --prepare and --trait read_only"
 
@@ -57,7 +57,8 @@ def prepare(t: Trial) -> None:
     """Write what each case that only reads is given, in a folder named after the case."""
     made = t.attempt("create_dir", "")
     if not made.ok:
-        raise CannotRun(f"cannot make {t.folder}: {made}")
+        advice = "; remove it to write the tree again" * (made.code is Code.ALREADY_EXISTS)
+        raise CannotRun(f"cannot make {t.folder}: {made}{advice}")
     for case in catalog.cases().values():
         if case.only_reads:
             below = t.within(case.id)

@@ -29,7 +29,8 @@ def dirty_pages(path: Path) -> int | None:
 
 def shows_dirty_pages(folder: Path) -> bool:
     """Whether `dirty_pages` tells a synced file from an unsynced one on this folder's disk."""
-    with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as control:
+    # tempfile would take a ".." after a link by its letters.
+    with tempfile.NamedTemporaryFile(dir=folder.resolve(), buffering=0) as control:
         control.write(b"x")
         before = dirty_pages(Path(control.name))
         os.fsync(control.fileno())

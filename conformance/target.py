@@ -34,9 +34,9 @@ class Target:
 
     @property
     def root_uri(self) -> str:
-        scheme, uri = uris.parse(self.root)
-        if not scheme:
-            return os.path.abspath(uri)
+        _, uri = uris.parse(self.root)
+        if not uris.split(uri)[0]:  # A relative file:// URI comes back as a bare path too.
+            return os.path.realpath(uri)
         # Right after "://", the suite's folder would be taken for a host.
         return f"{uri}/" if uri.endswith("://") else uri
 
@@ -52,6 +52,9 @@ class Target:
 
     def start(self, folder: str) -> table.Table:
         """A new instance of the plugin, which can change nothing outside `folder`."""
+        if self.profile and self.profile not in PROFILES:
+            known = ", ".join(PROFILES)
+            raise PluginError(f"unknown profile {self.profile!r}; the profiles are {known}")
         plugin = self._make_plugin()
         declared = PROFILES[self.profile] if self.profile else getattr(plugin, "traits", ())
         traits = {*declared, *self.traits}
