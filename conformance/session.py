@@ -66,7 +66,7 @@ class Session:
     def run(self, case: Case) -> Result:
         started = time.monotonic()
         name = case.id if "read_only" in self.traits else str(next(self._numbers))
-        outcome = self._do(_try_case, case.id, folder=uris.join(self._shared.folder, name))
+        outcome = self._try(_try_case, case.id, folder=uris.join(self._shared.folder, name))
         result = self._result(case.id, case.contract, outcome)
         if result.is_bad:
             self._stop_worker()  # What the defect did to its process must not fail the next case.
@@ -145,16 +145,19 @@ class Session:
             message = f"could not remove {self._shared.folder}, or not confirm that it is gone"
             warnings.warn(self._clean(message), LeftBehind, stacklevel=1)
 
-    def _do(self, step: Callable[..., Any], *args: Any, folder: str | None = None) -> Outcome:
+    def _do(self, step: Callable[..., Any]) -> Outcome:
+        outcome = self._try(step)
+        if outcome.verdict is None:
+            raise CannotRun(self._clean(outcome.message))
+        return outcome
+
+    def _try(self, step: Callable[..., Any], *args: Any, folder: str | None = None) -> Outcome:
         if not (self._worker and self._worker.is_usable):
             self._stop_worker()
         self._shared.journal.clear()
         self._shared.stderr.clear()
         self._worker = self._worker or Worker(self._shared)
-        outcome = self._worker.run(Job(folder or self._shared.folder, step, args))
-        if outcome.verdict is None:
-            raise CannotRun(self._clean(outcome.message))
-        return outcome
+        return self._worker.run(Job(folder or self._shared.folder, step, args))
 
     def _stop_worker(self) -> None:
         worker, self._worker = self._worker, None

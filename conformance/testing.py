@@ -14,21 +14,29 @@ import shlex
 import pytest
 
 from . import catalog
-from .results import Verdict
-from .session import Session
+from .results import CannotRun, Verdict
+from .session import Session, StartCrashed
 from .target import Target
 
 
 class _Sessions(contextlib.ExitStack):
     """One session for as long as the fixture gives the same target, whatever its scope."""
 
-    current: Session | None = None
+    target: Target | None = None
+    current: Session | str = ""
+    """The session, or why it could not begin, so that a plugin that hangs is waited for once."""
 
     def of(self, target: Target) -> Session:
-        if not (self.current and self.current.target is target):
+        if self.target is not target:
             self.close()
-            self.current = None
-            self.current = self.enter_context(Session(target))
+            self.target = None
+            try:
+                self.current = self.enter_context(Session(target))
+            except (CannotRun, StartCrashed) as reason:
+                self.current = str(reason)
+            self.target = target
+        if isinstance(self.current, str):
+            pytest.fail(self.current, pytrace=False)  # A traceback would show the root's password.
         return self.current
 
 

@@ -11,11 +11,13 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from tffs.errors import PluginError
 from tffs.table import Table
 
 from .journal import Journal, Spool
@@ -25,6 +27,7 @@ from .target import Target
 from .trial import Trial
 
 _TICK = 0.02
+_LONGEST_DEATH = 60.0  # `join` cannot take the timeout of inf that suits a debugger.
 
 
 class Job(NamedTuple):
@@ -37,7 +40,7 @@ class Job(NamedTuple):
 
 class Outcome(NamedTuple):
     verdict: Verdict | None
-    """None if the run cannot go on."""
+    """None if the plugin or its folder cannot be had. That fails a case, and stops a set-up."""
     message: str = ""
     value: Any = None
 
@@ -62,7 +65,9 @@ class Worker:
         context = multiprocessing.get_context("fork")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(shared, theirs, self._pipe))
-        self._process.start()
+        with warnings.catch_warnings():  # pytest-xdist has a thread, and warnings may be errors.
+            warnings.filterwarnings("ignore", "This process .* multi-threaded", DeprecationWarning)
+            self._process.start()
         theirs.close()
         self.is_usable = True
 
@@ -75,7 +80,7 @@ class Worker:
                     outcome = other.run(message)
                 self._pipe.send(outcome)
         except EOFError, ConnectionError:
-            self._process.join(self._shared.patience.timeout)
+            self._process.join(min(self._shared.patience.timeout, _LONGEST_DEATH))
             message = Outcome(Verdict.CRASHED, self._obituary())
         self.is_usable = message.verdict is not Verdict.CRASHED
         return message
@@ -132,7 +137,8 @@ def _serve(shared: Shared, pipe: Connection, parents_end: Connection) -> None:
         try:
             ops = ops or _start(shared)
         except Exception as error:
-            pipe.send(Outcome(None, f"cannot start the plugin: {error}"))
+            kind = "" if isinstance(error, OSError | PluginError) else f"{type(error).__name__}: "
+            pipe.send(Outcome(None, f"cannot start the plugin: {kind}{error}"))
             continue
         elsewhere = partial(_ask_elsewhere, pipe, job.folder)
         trial = Trial(shared.target, ops, shared.folder, job.folder, shared.journal, elsewhere)

@@ -96,6 +96,13 @@ def test_baseline(conformance, mixed, edited, tmp_path):
     assert path.read_text().splitlines()[1:] == ["append.keeps_old_bytes"]
 
 
+def test_an_updated_baseline_keeps_its_comments(conformance, root, tmp_path):
+    kept = "# Until the next release.\nsync.again  # The server buffers.\n"
+    (path := tmp_path / "known.txt").write_text(f"{kept}read.whole  # Mended.\n")
+    assert conformance(root, "-kread.whole", "--baseline", path, "--update-baseline").code == 0
+    assert path.read_text() == kept
+
+
 def test_a_failing_set_up_is_a_failure(conformance, edited, root):
     library = edited("open_writer(path, O_TRUNC, file, status);", "refuse(EIO, status);")
     result = conformance(f"complete://{root}", "--plugin", library, "-kread.whole").results
@@ -233,3 +240,17 @@ def test_one_fixture_adopts_the_suite(root, tmp_path, scope):
     assert "1 failed, 1 passed, 1 skipped" in run.stdout
     assert "new_appendable_file('f')" in run.stdout
     assert not list(root.iterdir())
+
+
+def test_an_adopted_plugin_that_cannot_start_is_tried_once_and_shows_no_password(tmp_path):
+    source = ADOPTION.format(scope="module", root="mine://me:hunter2@host")
+    broken = "def __init__(self): open('starts', 'a').write('x'), {}['endpoint']"
+    source = source.replace("new_appendable_file = LocalPlugin.new_writable_file", broken)
+    (tmp_path / "test_mine.py").write_text(source)
+    command = [sys.executable, "-m", "pytest", "-q", "-k", "read.whole or append.pieces"]
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "2 failed" in run.stdout
+    assert "cannot start the plugin: KeyError: 'endpoint'" in run.stdout
+    assert "hunter2" not in run.stdout
+    assert (tmp_path / "starts").read_text() == "x"
