@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 HIDDEN = "***"
 
 _PUBLIC_OPTION = re.compile(r"(.*_)?(endpoint|endpoint_url|host|port|region|region_name|project)")
 _SECRET_VARIABLE = re.compile(r"SECRET|TOKEN|PASSWORD|_KEY|_SAS")
-_PASSWORD_IN_URI = re.compile(r"(?<=://)([^/:@\s]*):[^/\s]*@")
+_PASSWORD_IN_URI = re.compile(r"(?<=://)([^/:@\s]*):([^/\s]*)@")
 _SHORTEST_SECRET = 5  # Hiding every "1" or "anon" in a report would only garble it.
 
 
@@ -21,8 +22,9 @@ def option_word(name: str, value: Any) -> str:
     return f"{name}={value if isinstance(value, str) else json.dumps(value)}"
 
 
-def cleaned(text: str, options: Mapping[str, Any]) -> str:
-    secrets = {*_secrets_in("", options)}
+def cleaned(text: str, options: Mapping[str, Any], root: str = "") -> str:
+    passwords = [password for _, password in _PASSWORD_IN_URI.findall(root)]
+    secrets = {*_secrets_in("", options), *passwords, *map(unquote, passwords)}
     secrets |= {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     secrets |= {line for secret in secrets for line in secret.splitlines()}  # Calls join lines.
     for secret in sorted(secrets, key=len, reverse=True):

@@ -177,7 +177,7 @@ class Session:
         return result
 
     def _clean(self, text: str) -> str:
-        return cleaned(text, self.target.options)
+        return cleaned(text, self.target.options, self.target.root_uri)
 
 
 def _traits(t: Trial) -> frozenset[str]:

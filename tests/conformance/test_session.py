@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tffs.conformance import Target, catalog
+from tffs.conformance.redaction import cleaned
 from tffs.conformance.results import CannotRun, Verdict
 from tffs.conformance.session import Session
 from tffs.plugins.local import LocalPlugin
@@ -92,3 +93,8 @@ def test_a_host_with_threads_and_strict_warnings_can_run_cases(root):
     with ThreadPoolExecutor() as pool:  # Each worker of pytest-xdist has such a thread.
         pool.submit(int)
         assert result_of("read.whole", Target(root)).verdict is Verdict.PASSED
+
+
+def test_the_password_of_a_root_is_hidden_where_it_stands_alone():
+    told = cleaned("neither hun@ter2 nor hun%40ter2 is right", {}, "ftp://me:hun%40ter2@host/a")
+    assert told == "neither *** nor *** is right"
