@@ -108,14 +108,18 @@ def test_the_native_code_is_clean_under_sanitizers(tmp_path):
         assert b"__asan_report" in (tmp_path / "tffs/abi" / library).read_bytes()
 
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
-    # Python frees little at exit; the test above looks for leaks.
-    env |= {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
+    # Python frees little at exit; the test above looks for leaks. It also allocates too often to
+    # record a long stack each time.
+    options = "detect_leaks=0:malloc_context_size=2"
+    env |= {"LD_PRELOAD": runtime, "ASAN_OPTIONS": options, "PYTHONMALLOC": "malloc"}
+    env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Each of many interpreters would compile the copy.
     env["PYTHONSAFEPATH"] = "1"  # Or a checkout in the working directory would be imported.
     used = run_python("import tffs.abi; print(tffs.abi.__file__)", env=env)
     assert used.stdout.startswith(str(tmp_path))
     files = [
         Path(__file__).with_name(f"test_{n}.py") for n in ("calls", "export", "gate", "lifetime")
     ]
-    command = [sys.executable, "-m", "pytest", "-q", "-s", "-p", "no:cacheprovider", *files]
+    command = [sys.executable, "-m", "pytest", "-q", "-s", "-pno:cacheprovider", "-ptimeout", *files]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
