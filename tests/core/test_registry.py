@@ -217,3 +217,15 @@ def test_a_pickle_takes_its_options_and_plugin_to_a_new_process(tmp_path):
 
 def test_a_plugin_that_cannot_be_pickled_is_found_by_its_scheme(watched):
     assert pickle.loads(pickle.dumps(tffs.filesystem("watched"))).table.plugin is watched
+
+
+def test_memory_moves_a_directory_as_a_disk_does(tmp_path):
+    top = f"memory://{tmp_path.name}"
+    tffs.makedirs(f"{top}/old")
+    with tffs.open(f"{top}/old/log", "wb") as file:
+        with pytest.raises(FileNotFoundError):
+            tffs.rename(f"{top}/old", f"{top}/missing/new")
+        tffs.rename(f"{top}/old", f"{top}/new")
+        file.write(b"late")
+    assert tffs.read_bytes(f"{top}/new/log") == b"late"
+    tffs.rmtree(top)

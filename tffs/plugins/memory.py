@@ -1,7 +1,7 @@
 """memory://, a tree of files that lasts as long as the process."""
 
-import errno
 import time
+from errno import EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY
 from typing import Any
 
 from tffs import uris
@@ -53,12 +53,12 @@ class MemoryPlugin:
 
     def new_exclusive_file(self, uri: str) -> Any:
         if self._find(uri, new=(file := File()))[0] is not file:
-            raise from_errno(errno.EEXIST, uri)
+            raise from_errno(EEXIST, uri)
         return file
 
     def create_dir(self, uri: str) -> None:
         if self._find(uri, new=(new := dict[str, Any]()))[0] is not new:
-            raise from_errno(errno.EEXIST, uri)
+            raise from_errno(EEXIST, uri)
 
     def delete_file(self, uri: str) -> None:
         _, directory, name = self._find(uri, File)
@@ -67,13 +67,17 @@ class MemoryPlugin:
     def delete_dir(self, uri: str) -> None:
         children, directory, name = self._find(uri, dict)
         if children:
-            raise from_errno(errno.ENOTEMPTY, uri)
+            raise from_errno(ENOTEMPTY, uri)
         directory.pop(name, None)
 
     def rename_file(self, source: str, target: str) -> None:
-        file, old, old_name = self._find(source, File)
-        _, new, new_name = self._find(target, File, new=file)
-        new[new_name] = old.pop(old_name, file)
+        node, old, old_name = self._find(source)  # A directory moves whole, with its open files.
+        if uris.is_inside(self.translate_name(target), self.translate_name(source)):
+            raise from_errno(ENOTDIR if isinstance(node, File) else EINVAL, target)
+        found, new, new_name = self._find(target, type(node), new=node)
+        if found is not node and isinstance(found, dict) and found:
+            raise from_errno(ENOTEMPTY, target)
+        new[new_name] = old.pop(old_name, node)
 
     def stat(self, uri: str) -> Stat:
         node = self._find(uri)[0]
@@ -88,10 +92,8 @@ class MemoryPlugin:
         directory: Any = {"": self._root}
         for parent in parents:
             if not isinstance(directory := directory.get(parent), dict):
-                raise from_errno(errno.ENOENT if directory is None else errno.ENOTDIR, uri)
+                raise from_errno(ENOENT if directory is None else ENOTDIR, uri)
         node = directory.get(name) if new is None else directory.setdefault(name, new)
-        if node is None:
-            raise from_errno(errno.ENOENT, uri)
-        if not isinstance(node, kind):
-            raise from_errno(errno.EISDIR if kind is File else errno.ENOTDIR, uri)
+        if node is None or not isinstance(node, kind):
+            raise from_errno(ENOENT if node is None else EISDIR if kind is File else ENOTDIR, uri)
         return node, directory, name
