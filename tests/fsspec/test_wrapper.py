@@ -6,6 +6,7 @@ import http.server
 import io
 import subprocess
 import sys
+import tarfile
 import threading
 
 import fsspec
@@ -102,10 +103,69 @@ def test_a_bucket_publishes_on_close_and_caches_no_listing(wrapped, top, fs, roo
     assert tffs.listdir(top) == ["dir", "file", "other"]
 
 
+def serve(*args, **options):
+    tffs.register("wrapped", lambda: FsspecPlugin(*args, **options), replace=True)
+
+
+@pytest.mark.parametrize("move", [tffs.copy, tffs.rename])
+def test_a_missing_target_folder_is_not_blamed_on_the_source(tmp_path, move):
+    serve("file")
+    (tmp_path / "file").touch()
+    with pytest.raises(FileNotFoundError, match=f"wrapped://{tmp_path}/missing/file"):
+        move(f"wrapped://{tmp_path}/file", f"wrapped://{tmp_path}/missing/file")
+
+
+def test_rmtree_follows_no_link_where_the_filesystem_has_no_islink(tmp_path):
+    serve("dir", path=str(tmp_path), target_protocol="file")
+    for name in "kept", "tree":
+        (tmp_path / name).mkdir()
+    (tmp_path / "kept/file").touch()
+    (tmp_path / "tree/link").symlink_to("../kept")
+    tffs.rmtree("wrapped://tree")
+    assert tffs.glob("wrapped://**", recursive=True) == ["wrapped://kept", "wrapped://kept/file"]
+
+
+def test_a_link_cannot_replace_its_own_file(tmp_path):
+    serve("file")
+    (tmp_path / "file").write_text("content")
+    (tmp_path / "link").symlink_to("file")
+    with pytest.raises(OSError, match="link to this very file"):
+        tffs.rename(f"wrapped://{tmp_path}/link", f"wrapped://{tmp_path}/file")
+    assert (tmp_path / "file").read_text() == "content"
+
+
+def test_a_link_that_loops_is_listed(tmp_path):
+    serve("file")
+    (tmp_path / "loop").symlink_to("loop")
+    assert tffs.listdir(f"wrapped://{tmp_path}") == ["loop"]
+
+
+def test_a_folder_of_a_tar_is_read_from_one_thread(tmp_path):
+    tarfile.open(tmp_path / "a.tar", "w").close()
+    serve("dir", path="in", fs=fsspec.filesystem("tar", fo=str(tmp_path / "a.tar")))
+    assert tffs.filesystem("wrapped").table.concurrency == 1
+
+
+def test_a_missing_archive_is_not_an_empty_one(tmp_path):
+    serve("zip", fo=str(tmp_path / "missing.zip"))
+    with pytest.raises(OSError, match=r"cannot open the zip filesystem.*missing\.zip"):
+        tffs.exists("wrapped://name")
+
+
+def test_a_cached_copy_is_not_synced_nor_uploaded_after_an_exception(tmp_path):
+    serve("simplecache", target_protocol="file", cache_storage=str(tmp_path / "cache"))
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(OSError, match="sync"), tffs.open(f"wrapped://{tmp_path}/file", "w") as file:
+        file.write("half")
+        file.sync()
+    assert (tmp_path / "file").read_text() == tffs.read_bytes(file.name).decode() == "old"
+
+
 class ByStatus(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(int(self.path[1:]))
         self.send_header("Content-Length", "2")
+        self.send_header("Location", self.path)
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(b"ok")
@@ -126,6 +186,8 @@ def test_a_protocol_reaches_each_host_and_only_absence_is_not_found():
             assert tffs.table.build(plugin).read_range(f"{host}/200") == b"ok"
             for uri, code in [
                 (f"{host}/404", Code.NOT_FOUND),
+                (f"{host}/302", Code.UNAVAILABLE),
+                ("http://", Code.INVALID_ARGUMENT),
                 (f"{host}/403", Code.PERMISSION_DENIED),
                 (f"{host}/503", Code.UNAVAILABLE),
                 (f"http://127.0.0.1:{servers.free_port()}/200", Code.UNAVAILABLE),

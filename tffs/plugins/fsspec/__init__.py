@@ -16,9 +16,10 @@ import fsspec
 from fsspec import AbstractFileSystem
 
 from tffs import uris
+from tffs.defaults.metadata import is_absence
 from tffs.errors import Code, from_errno, from_status, unsupported
 from tffs.ops import PROFILES, Stat
-from tffs.plugins.fsspec.errors import translating
+from tffs.plugins.fsspec.errors import translating, translating_both
 from tffs.plugins.fsspec.files import FileReader, FileWriter
 
 # fsspec declares nothing of the kind, so this is known by protocol. Others are held to POSIX.
@@ -51,12 +52,17 @@ class FsspecPlugin:
         self._protocols = (protocol,) if isinstance(protocol, str) else tuple(protocol)
         guess = next((_TRAITS[name] for name in self._protocols if name in _TRAITS), ())
         self.traits = frozenset(guess if traits is None else traits)
-        self.concurrency = 16 if kind.async_impl else 1  # Others may not be safe under threads.
         # Where fsspec has only its generic method, the core's default is the safer one.
         if kind.mv is not AbstractFileSystem.mv and not kind.async_impl:
             self.rename_file = self._rename_file
         if kind.cp_file is not AbstractFileSystem.cp_file or "publish_on_close" in self.traits:
             self.copy_file = self._copy_file
+
+    @property
+    def concurrency(self) -> int:
+        # The class of `dir` is asynchronous, whatever an instance wraps.
+        fs = self._locate("")[0] if "dir" in self._protocols else self._kind
+        return 16 if fs.async_impl else 1  # Others may not be safe under threads.
 
     def translate_name(self, uri: str) -> str:
         if getattr(self._kind, "local_file", False):
@@ -112,7 +118,9 @@ class FsspecPlugin:
     def delete_file(self, uri: str) -> None:
         fs, path = self._locate_to_change(uri)
         if not (hasattr(fs, "islink") and fs.islink(path)):
-            self._require_file(uri)
+            stat = self.stat(uri)
+            if stat.is_dir and not stat.is_link:
+                raise from_errno(errno.EISDIR, uri)
         with translating(uri):
             fs.rm_file(path)
 
@@ -127,12 +135,17 @@ class FsspecPlugin:
         fs, old, new = self._ends(source, target)
         if old == new:
             raise from_status(Code.FAILED_PRECONDITION, "cannot copy a file onto itself", target)
-        with translating(source):
+        with translating_both(source, target):
             fs.cp_file(old, new)
 
     def _rename_file(self, source: str, target: str) -> None:
         fs, old, new = self._ends(source, target)
-        with translating(source):
+        # Renaming a link onto the file that it points to would leave only a loop.
+        is_one_file = self.translate_name(source) == self.translate_name(target)
+        if is_one_file and self.stat(source).is_link and not self.stat(target).is_link:
+            cause = f"{source!r} is a link to this very file"
+            raise from_status(Code.FAILED_PRECONDITION, cause, target)
+        with translating_both(source, target):
             if old != new and has_magic(old) and not getattr(fs, "local_file", False):
                 fs.cp_file(old, new)  # mv may take the name for a pattern.
                 fs.rm_file(old)
@@ -161,7 +174,12 @@ class FsspecPlugin:
         return [(n, self._follow(uris.join(uri, n)) if s.is_link else s) for n, s in entries]
 
     def _follow(self, link: str) -> Stat:
-        return (self._stat_if_present(link) or Stat())._replace(is_link=True)
+        try:
+            return self.stat(link)._replace(is_link=True)
+        except OSError as error:
+            if is_absence(error):  # It dangles, loops or leads through a file.
+                return Stat(is_link=True)
+            raise
 
     def _require_file(self, uri: str) -> None:
         if self.stat(uri).is_dir:
@@ -189,7 +207,14 @@ class FsspecPlugin:
         options = {**self._kind._get_kwargs_from_urls(url), **self._options}
         if (key := f"{os.getpid()} {options}") not in self._hosts:
             with translating(url):
-                self._hosts.setdefault(key, self._kind(**options))
+                try:
+                    self._hosts.setdefault(key, self._kind(**options))
+                except OSError as error:
+                    if not is_absence(error):
+                        raise
+                    # What is missing is an archive or a key file, not what the URL names.
+                    cause = f"cannot open the {self._protocols[0]} filesystem: {error}"
+                    raise from_status(Code.INVALID_ARGUMENT, cause, url) from error
         return self._hosts[key]
 
 

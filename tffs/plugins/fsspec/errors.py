@@ -33,14 +33,26 @@ def translating(uri: str) -> Iterator[None]:
         raise from_status(code, f"{type(error).__name__}: {error}", uri) from error
 
 
+@contextlib.contextmanager
+def translating_both(source: str, target: str) -> Iterator[None]:
+    """The error of a copy or a move may be about either end."""
+    try:
+        with translating(source):
+            yield
+    except OSError as error:
+        error.filename2 = target
+        raise
+
+
 def _transport_code(error: BaseException) -> Code | None:
     """The code of an HTTP status, or of a network failure, under the names that clients use."""
-    for name in "status", "status_code", "code":
-        status = getattr(error, name, None)
-        if type(status) is int and status >= 400:
-            return _HTTP_CODES.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
+    values = (getattr(error, name, None) for name in ("status", "status_code", "code"))
+    if (status := next((value for value in values if type(value) is int), 0)) >= 400:
+        return _HTTP_CODES.get(status, Code.UNAVAILABLE if status >= 500 else Code.UNKNOWN)
     if isinstance(error, TimeoutError):
         return Code.DEADLINE_EXCEEDED
     if any("Connection" in kind.__name__ for kind in type(error).__mro__):
         return Code.UNAVAILABLE
+    if type(error).__module__.startswith("aiohttp."):  # A bad URL, a redirect loop, a cut body.
+        return Code.INVALID_ARGUMENT if isinstance(error, ValueError) else Code.UNAVAILABLE
     return None

@@ -7,6 +7,7 @@ import threading
 from typing import Any
 
 from fsspec import AbstractFileSystem
+from fsspec.implementations.cached import LocalTempFile
 from fsspec.spec import AbstractBufferedFile
 
 from tffs.errors import unsupported
@@ -66,6 +67,8 @@ class FileWriter(Writer):
     def sync(self) -> None:
         """fsspec has no such call, so only a file on a local disk can keep the promise."""
         self.flush()
+        if isinstance(self._file, LocalTempFile):  # Its descriptor is that of a copy in a cache.
+            raise unsupported("sync", self._uri)
         try:
             descriptor = self._file.fileno()
         except AttributeError, io.UnsupportedOperation:
@@ -77,7 +80,7 @@ class FileWriter(Writer):
             self._file.close()
 
     def discard(self) -> None:
-        if isinstance(self._file, AbstractBufferedFile) and not self._file.closed:
+        if isinstance(self._file, AbstractBufferedFile | LocalTempFile) and not self._file.closed:
             try:
                 with translating(self._uri):
                     self._file.discard()
