@@ -127,6 +127,45 @@ def test_denied_is_not_absent(relay, relayed):
                 call(relayed)
 
 
+def test_writing_to_a_mistyped_bucket_does_not_create_it(bucket):
+    with pytest.raises(tf.errors.NotFoundError, match="NoSuchBucket"):
+        tf.io.write_file(f"s3://{bucket}-typo/file", "data")
+    with pytest.raises(tf.errors.NotFoundError, match="NoSuchBucket"):
+        tf.summary.create_file_writer(f"s3://{bucket}-typo/")
+
+
+def test_walk_lists_each_directory_once(relay, relayed):
+    for name in "a", "b", "sub/c":
+        tffs.write_bytes(f"{relayed}/{name}", b"")
+    with relay.watching() as requests:
+        found = list(tf.io.gfile.walk(relayed))
+    assert found == [(relayed, ["sub"], ["a", "b"]), (f"{relayed}/sub", [], ["c"])]
+    assert len(requests) == 2
+
+
+def test_walk_does_not_skip_what_it_cannot_list(relay, relayed):
+    tffs.write_bytes(f"{relayed}/sub/file", b"")
+    with (
+        relay.watching(refusing(lambda request: "sub" in request.target)),
+        pytest.raises(tf.errors.PermissionDeniedError, match="/sub"),
+    ):
+        list(tf.io.gfile.walk(relayed))
+
+
+@pytest.mark.parametrize("dots", [b".", b".."])
+def test_a_key_with_dots_does_not_lead_a_listing_elsewhere(relay, relayed, dots):
+    def with_dots(request, forward):  # S3 allows such keys, but MinIO does not.
+        reply = forward(request)
+        return Reply(reply.status, reply.headers, reply.body.replace(b"DOTS", dots))
+
+    for name in "file", "DOTS/other":
+        tffs.write_bytes(f"{relayed}/{name}", b"")
+    with relay.watching(with_dots):
+        assert tf.io.gfile.listdir(relayed) == ["file"]
+        assert tf.io.gfile.glob(f"{relayed}/*") == [f"{relayed}/file"]
+        assert list(tf.io.gfile.walk(relayed)) == [(relayed, [], ["file"])]
+
+
 class Failing(MemoryPlugin, Reader):
     def stat(self, uri):
         name = uri.rpartition("/")[2]

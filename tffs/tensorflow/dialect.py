@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import posixpath
+from collections.abc import Iterator
+from typing import Any
 
 from tffs import uris
 from tffs.defaults import metadata, streaming
@@ -13,6 +15,9 @@ from tffs.ops import Stat
 from tffs.tensorflow.reader import FollowingReader
 from tffs.tensorflow.sources import Source
 from tffs.tensorflow.writer import PublishingWriter
+
+_DOTS = (".", "..")
+"""Legal in a key, but joined to a directory here they would name that one or its parent."""
 
 
 class Dialect:
@@ -50,6 +55,8 @@ class Dialect:
             with contextlib.suppress(PermissionError):  # A key may be allowed only to write.
                 if metadata.isdir(*place):
                     return
+                if "flat_names" in ops.traits and uris.is_root(path):
+                    ops.stat(path)  # Raises. Writes come this way, and must not make a bucket.
                 # Each level is made in its own right, or it would vanish with the one below.
                 for parent in _missing_parents(place):
                     ops.recursively_create_dir(parent)
@@ -106,11 +113,15 @@ class Dialect:
 
     def get_children(self, uri: str) -> list[str]:
         ops, path = self._locate(uri)
-        return sorted(ops.get_children(path))
+        return sorted(name for name in ops.get_children(path) if name not in _DOTS)
+
+    def scan(self, uri: str, **options: Any) -> Iterator[tuple[str, Stat]]:
+        ops, path = self._locate(uri)
+        return (entry for entry in ops.scan(path, **options) if entry[0] not in _DOTS)
 
     def get_matching_paths(self, pattern: str) -> list[str]:
         ops, path = self._locate(pattern)
-        found = ops.get_matching_paths(path)
+        found = (uri for uri in ops.get_matching_paths(path) if uri.split("/")[-1] not in _DOTS)
         return sorted(f"{self._name}://{uris.split(uri)[1]}" for uri in found)
 
     def _locate(self, uri: str) -> Place:

@@ -3,13 +3,17 @@
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from tffs import uris
+from tffs.defaults.metadata import is_absence
+from tffs.errors import code_of
+from tffs.table import Table
 from tffs.tensorflow import writer
 
-schemes: set[str] = set()
+schemes: dict[str, Table] = {}
 """Those that tffs serves. Other files are left as TensorFlow has them."""
 
 
@@ -26,6 +30,41 @@ def raise_errors_of_readline(tf: ModuleType) -> None:
         return line
 
     file_io.readline = checked
+
+
+def walk_by_listings(tf: ModuleType) -> None:
+    """`walk` asks of each file in turn whether it is a directory, and takes a failure for a no."""
+    walk = tf.io.gfile.walk
+
+    @functools.wraps(walk)
+    def listed(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
+        top = tf.compat.as_str_any(tf.compat.path_to_str(top))
+        if (entries := _entries(tf, top)) is None:
+            yield from walk(top, topdown, onerror)
+            return
+        directories = sorted(name for name, is_dir in entries if is_dir)
+        here = top, directories, sorted(name for name, is_dir in entries if not is_dir)
+        if topdown:
+            yield here
+        for name in directories:
+            yield from listed(tf.io.gfile.join(top, "") + name, topdown, onerror)
+        if not topdown:
+            yield here
+
+    tf.io.gfile.walk = listed
+
+
+def _entries(tf: ModuleType, uri: str) -> list[tuple[str, bool]] | None:
+    """Each name and whether it is a directory, or None if this is no directory of ours."""
+    if (ops := schemes.get(uris.split(uri)[0])) is None:
+        return None
+    try:
+        return [(name, stat.is_dir) for name, stat in ops.scan(uri, detail=False)]
+    except OSError as error:
+        if is_absence(error):
+            return None
+        kind = tf.compat.v1.errors.exception_type_from_error_code(code_of(error))
+        raise kind(None, None, str(error)) from error
 
 
 def discard_failed_copies() -> None:

@@ -56,6 +56,7 @@ def _prepare(tf: ModuleType) -> int:
     _waits.redirect(os.fsencode(f"{folder}{os.sep}"), library._handle)
     gc.callbacks.append(_waits.on_collection)
     gfile.raise_errors_of_readline(tf)
+    gfile.walk_by_listings(tf)
     gfile.discard_failed_copies()
     shutdown.before_gate_closes.append(leaving.quieten)
     shutdown.before_gate_closes.append(functools.partial(leaving.finish_writers, tf))
