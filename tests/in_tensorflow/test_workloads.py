@@ -46,6 +46,11 @@ def test_text_shards(root, compression):
     assert interleaved(f"{root}/day=*/part", tf.data.TextLineDataset, compression) == expected
 
 
+def test_a_cache_that_is_left_unfinished_leaves_nothing(root):
+    assert list(tf.data.Dataset.range(9).cache(f"{root}/cache").take(1).as_numpy_iterator()) == [0]
+    assert tffs.glob(f"{root}/*") == []
+
+
 def test_a_saved_dataset(root):
     tf.data.Dataset.range(100).save(root)
     assert list(tf.data.Dataset.load(root).as_numpy_iterator()) == list(range(100))

@@ -14,7 +14,7 @@ from tffs.errors import Code, from_errno
 from tffs.ops import Stat
 from tffs.tensorflow.reader import FollowingReader
 from tffs.tensorflow.sources import Source
-from tffs.tensorflow.writer import PublishingWriter
+from tffs.tensorflow.writer import PublishingWriter, discard_writers
 
 _DOTS = (".", "..")
 """Legal in a key, but joined to a directory here they would name that one or its parent."""
@@ -65,6 +65,10 @@ class Dialect:
     def delete_file(self, uri: str) -> None:
         ops, path = self._locate(uri)
         ops.delete_file(path)
+        # An unfinished `Dataset.cache` deletes the files that it sees, and only then closes its
+        # data file, which would appear and stay.
+        if path.endswith(".lockfile"):
+            discard_writers(path.removesuffix("lockfile") + "data-")
 
     def delete_dir(self, uri: str) -> None:
         ops, path = self._locate(uri)

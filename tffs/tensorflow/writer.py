@@ -69,10 +69,15 @@ class PublishingWriter(Writer):
     def finish(self) -> None:
         """Close, where there is no caller to raise to."""
         with self._logging_failure(), self._lock:
-            if self._must_be_closed and self in open_writers:
+            if self._must_be_closed:
+                self.discard()
+            self.close()
+
+    def discard(self) -> None:
+        with self._lock:
+            if self in open_writers:
                 open_writers.remove(self)
                 self._writer.discard()
-            self.close()
 
     def cleanup(self) -> None:
         try:
@@ -102,6 +107,12 @@ class PublishingWriter(Writer):
     def _require_open(self) -> None:
         if self not in open_writers:
             raise from_errno(errno.EBADF, self._place.uri, "the file is closed")
+
+
+def discard_writers(prefix: str) -> None:
+    for writer in list(open_writers):
+        if writer._place.uri.startswith(prefix):
+            writer.discard()
 
 
 class _Rewriter(Writer):
