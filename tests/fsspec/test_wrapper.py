@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import pytest
@@ -140,10 +141,18 @@ def test_a_link_that_loops_is_listed(tmp_path):
     assert tffs.listdir(f"wrapped://{tmp_path}") == ["loop"]
 
 
-def test_a_folder_of_a_tar_is_read_from_one_thread(tmp_path):
-    tarfile.open(tmp_path / "a.tar", "w").close()
-    serve("dir", path="in", fs=fsspec.filesystem("tar", fo=str(tmp_path / "a.tar")))
-    assert tffs.filesystem("wrapped").table.concurrency == 1
+@pytest.mark.parametrize("through_dir", [False, True])
+def test_threads_do_not_mix_the_members_of_a_tar(tmp_path, through_dir):
+    contents = [bytes([n]) * 200_000 for n in range(60)]
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for number, content in enumerate(contents):
+            (tmp_path / "member").write_bytes(content)
+            archive.add(tmp_path / "member", f"in/{number}")
+    fs = fsspec.filesystem("tar", fo=str(tmp_path / "a.tar"))
+    serve("dir", path="in", fs=fs) if through_dir else serve(fs)
+    uris = [f"wrapped://{'' if through_dir else 'in/'}{number}" for number in range(60)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(tffs.read_bytes, uris * 3)) == contents * 3
 
 
 def test_a_missing_archive_is_not_an_empty_one(tmp_path):

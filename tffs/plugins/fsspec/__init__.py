@@ -7,6 +7,7 @@ directory. It repairs nothing, so that the conformance suite judges the filesyst
 import errno
 import os
 import posixpath
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from glob import has_magic
@@ -47,6 +48,7 @@ class FsspecPlugin:
             raise TypeError("options go with a protocol; a filesystem object has its own")
         self._fs, self._options = fs, options
         self._hosts: dict[str, AbstractFileSystem] = {}
+        self._read_locks: dict[int, threading.RLock] = {}
         self._kind = kind = fsspec.get_filesystem_class(fs) if isinstance(fs, str) else type(fs)
         protocol = fs if isinstance(fs, str) else fs.protocol
         self._protocols = (protocol,) if isinstance(protocol, str) else tuple(protocol)
@@ -96,7 +98,10 @@ class FsspecPlugin:
 
     def new_random_access_file(self, uri: str) -> FileReader:
         self._require_file(uri)
-        return FileReader(*self._locate(uri), uri)
+        lock = threading.RLock()
+        if self.concurrency == 1:  # Its files may share a stream, as the members of a tar do.
+            lock = self._read_locks.setdefault(os.getpid(), lock)
+        return FileReader(*self._locate(uri), uri, lock)
 
     def new_writable_file(self, uri: str) -> FileWriter:
         return FileWriter(*self._locate_to_change(uri), uri, "wb")

@@ -18,9 +18,9 @@ _READ_AHEAD = 4 << 20
 
 
 class FileReader(Reader):
-    def __init__(self, fs: AbstractFileSystem, path: str, uri: str) -> None:
-        self._uri, self._lock = uri, threading.Lock()
-        with translating(uri):
+    def __init__(self, fs: AbstractFileSystem, path: str, uri: str, lock: threading.RLock) -> None:
+        self._uri, self._lock = uri, lock
+        with lock, translating(uri):
             self._file = fs.open(path, "rb", block_size=_READ_AHEAD)
 
     def read(self, offset: int, buffer: memoryview) -> int:
