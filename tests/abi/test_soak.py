@@ -120,6 +120,15 @@ def test_the_native_code_is_clean_under_sanitizers(tmp_path):
     files = [
         Path(__file__).with_name(f"test_{n}.py") for n in ("calls", "export", "gate", "lifetime")
     ]
-    command = [sys.executable, "-m", "pytest", "-q", "-s", "-pno:cacheprovider", "-ptimeout", *files]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-s",
+        "-pno:cacheprovider",
+        "-ptimeout",
+        *files,
+    ]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,12 +1,14 @@
 import base64
+import contextlib
 import datetime
 import itertools
 import json
 import os
 import pickle
 import sys
+import time
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import botocore.auth
 import botocore.awsrequest
@@ -256,6 +258,29 @@ def test_an_unreachable_endpoint(scheme, path, monkeypatch):
     url = f"http://127.0.0.1:{servers.free_port()}"
     with pytest.raises(ConnectionError, match=f"{url}.*{scheme}://{path}"):
         tffs.filesystem(scheme, endpoint_url=url, anon=True).listdir(f"{scheme}://{path}")
+
+
+def test_an_endpoint_that_has_answered_is_waited_for(store, monkeypatch):
+    monkeypatch.setattr(retry, "UNREACHABLE_SECONDS", 0)
+    store.put("f", b"data")
+    with Relay(store.endpoint, hanging_up) as relay:
+        fs = store.connect(endpoint_url=relay.url)
+        assert fs.read_bytes(store / "f") == b"data"
+    with contextlib.ExitStack() as stack:
+
+        def restart(delay):
+            monkeypatch.setattr(retry, "sleep", time.sleep)
+            stack.enter_context(Relay(store.endpoint, port=urlsplit(relay.url).port))
+
+        monkeypatch.setattr(retry, "sleep", restart)
+        assert fs.read_bytes(store / "f") == b"data"
+        assert retry.sleep is not restart
+
+
+def hanging_up(request, forward):
+    reply = forward(request)
+    reply.headers["connection"] = "close"
+    return reply
 
 
 def test_a_pickled_filesystem_keeps_its_options(store):

@@ -46,10 +46,10 @@ class Reset(Exception):
 class Relay:
     """`hook(request, forward)` returns the reply; `forward(request)` asks the real server."""
 
-    def __init__(self, upstream, hook=None):
+    def __init__(self, upstream, hook=None, port=0):
         self.hook, self._seen, self._busy = hook, None, []
         self._upstream = urlsplit(upstream)
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.relay = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 

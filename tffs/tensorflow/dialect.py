@@ -68,7 +68,7 @@ class Dialect:
         # An unfinished `Dataset.cache` deletes the files that it sees, and only then closes its
         # data file, which would appear and stay.
         if path.endswith(".lockfile"):
-            discard_writers(path.removesuffix("lockfile") + "data-")
+            discard_writers(path.removesuffix("lockfile") + "data-00000-of-00001.tempstate")
 
     def delete_dir(self, uri: str) -> None:
         ops, path = self._locate(uri)

@@ -66,7 +66,8 @@ def failure(code: Code, cause: str, key: Key, url: str, effect: Effect = Effect.
 
 
 def network_failure(error: NetworkError, key: Key, url: str) -> OSError:
-    effect = Effect.UNKNOWN if error.was_connected else Effect.UNREACHED
+    unsent = Effect.REFUSED if error.is_outage else Effect.UNREACHED  # An outage is waited for.
+    effect = Effect.UNKNOWN if error.was_connected else unsent
     return failure(error.code, str(error), key, url, effect)
 
 

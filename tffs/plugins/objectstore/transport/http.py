@@ -31,6 +31,9 @@ class Response(NamedTuple):
 
 
 class NetworkError(Exception):
+    is_outage = False
+    """The store has answered before, so its address is not a mistake."""
+
     def __init__(self, code: Code, cause: str, was_connected: bool = True) -> None:
         super().__init__(cause)
         self.code, self.was_connected = code, was_connected

@@ -11,7 +11,14 @@ from collections.abc import Mapping
 import pycurl
 
 from tffs.plugins.objectstore.transport.connection import Connection
-from tffs.plugins.objectstore.transport.http import ANY_BYTES, Body, Response, Settings, Stream
+from tffs.plugins.objectstore.transport.http import (
+    ANY_BYTES,
+    Body,
+    NetworkError,
+    Response,
+    Settings,
+    Stream,
+)
 from tffs.plugins.objectstore.transport.link import Link
 
 _MAX_IDLE = 128
@@ -26,6 +33,7 @@ class Pool:
             urllib.request.getproxies() if settings.proxies is None else settings.proxies
         )
         self._idle: deque[Connection] = deque(maxlen=_MAX_IDLE)
+        self._has_answered = False
         _pools[id(self)] = self
 
     def send(
@@ -51,9 +59,12 @@ class Pool:
         try:
             self.link.under_way.add(connection)
             response = connection.send(method, body, stream, wait, self.link.is_quiet)
+        except NetworkError as error:
+            error.is_outage = self._has_answered
+            raise
         finally:
             self.link.under_way.discard(connection)
-        connection.idle_since = time.monotonic()
+        connection.idle_since, self._has_answered = time.monotonic(), True
         self.link.observe(connection.idle_since - start, curl.getinfo(pycurl.SIZE_DOWNLOAD_T))
         self._idle.append(connection)
         _close_unused(connection.idle_since)
