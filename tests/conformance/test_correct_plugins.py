@@ -8,6 +8,7 @@ from support import native, servers
 
 WAYS = [pytest.param([], id="direct"), pytest.param(["--round-trip"], id="through_c")]
 HEAVY = ["--skip=*.size_*m", "--skip=*huge", "--skip=threads", "--skip=leak", "--skip=model"]
+MANY_REQUESTS = ["leak", "list.beyond_one_page"]
 # On a bucket, the heavy cases run one way. The plugins above take them through C as well.
 BUCKET_WAYS = [
     pytest.param([], 480, id="direct"),
@@ -53,7 +54,15 @@ def test_s3(conformance, request, way, at_least):
     assert "Uploads" not in client.list_multipart_uploads(Bucket=bucket)
 
 
-@pytest.mark.parametrize(("way", "at_least"), BUCKET_WAYS)
+@pytest.mark.parametrize(
+    ("way", "at_least"),
+    [
+        # The emulator slows down as a bucket fills, so these get a bucket of their own.
+        pytest.param([f"-k{name}" for name in MANY_REQUESTS], 12, id="many_requests"),
+        pytest.param([f"--skip={name}" for name in MANY_REQUESTS], 470, id="direct"),
+        BUCKET_WAYS[1],
+    ],
+)
 def test_gcs(conformance, gcs_endpoint, way, at_least):
     bucket = servers.new_gcs_bucket(gcs_endpoint)
     environment = {**os.environ, "STORAGE_EMULATOR_HOST": gcs_endpoint}

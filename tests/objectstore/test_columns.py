@@ -20,6 +20,12 @@ from tffs.plugins.objectstore.reading.runs import MIN_BLOCK
 pytestmark = pytest.mark.usefixtures("far_away")
 
 
+@pytest.fixture(params=["minio", "gcs"])
+def store(request):
+    """moto is slow at ranges, and these plans do not depend on the server."""
+    return request.getfixturevalue(request.param)
+
+
 def stored(table, **options):
     pq.write_table(table, stream := io.BytesIO(), **options)
     return stream.getvalue()

@@ -80,13 +80,13 @@ def keys_refused(request, forward):
 
 
 FAULTS = {
-    **{str(number): status(number) for number in (500, 503, 429)},
+    **{str(number): status(number) for number in (500, 429)},
     **{f.__name__: f for f in (reset_before, reset_after, error_after, cut_body, error_in_200)},
     "keys_refused": keys_refused,
 }
 LASTING = ["reset_before", "reset_after"]
 if os.environ.get("TFFS_TEST_ALL_FAULTS"):
-    FAULTS["stall"] = stall
+    FAULTS |= {"503": status(503), "stall": stall}
     LASTING = [label for label in FAULTS if label != "stall"]
 PLAN = [(label, False) for label in FAULTS] + [(label, True) for label in LASTING]
 

@@ -16,6 +16,12 @@ pytestmark = pytest.mark.usefixtures("far_away")
 DATA = noise(24 * MIB)
 
 
+@pytest.fixture(params=["minio", "gcs"])
+def store(request):
+    """moto is slow at ranges, and these plans do not depend on the server."""
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture(autouse=True)
 def stored(store, monkeypatch):
     monkeypatch.setattr(Forecast, "wants_all", False)

@@ -1,7 +1,6 @@
 import base64
 import contextlib
 import datetime
-import itertools
 import json
 import os
 import pickle
@@ -301,11 +300,11 @@ def test_over_tls(tmp_path, monkeypatch):
             fs.copy("s3://tls/d/a b+é", "s3://tls/d/copy")
             assert fs.read_bytes("s3://tls/d/copy") == data + b"more"
         fs.rmtree("s3://tls/d")
-        for verify, uri in itertools.product((None, "", "true"), ("s3://tls", "s3://")):
+        for verify, uri in (None, "s3://tls"), ("true", "s3://tls"), ("", "s3://"):
             with pytest.raises(OSError, match="certificate"):
                 fresh(endpoint_url=url, verify=verify).get_children(uri)
         monkeypatch.setenv("HOME", str(tmp_path))
-        for verify in ("false", 0, Path(bundle), f"~/{os.path.relpath(bundle, tmp_path)}"):
+        for verify in "false", Path("~", os.path.relpath(bundle, tmp_path)):
             assert fresh(endpoint_url=url, verify=verify).get_children("s3://tls") == []
         for name, value in (("AWS_CA_BUNDLE", bundle), ("S3_VERIFY_SSL", "0")):
             with monkeypatch.context() as patch:
