@@ -177,7 +177,7 @@ class Session:
         return result
 
     def _clean(self, text: str) -> str:
-        return cleaned(text, self.target.options, self.target.root_uri)
+        return cleaned(text, self.target.options, str(self.target.root))
 
 
 def _traits(t: Trial) -> frozenset[str]:

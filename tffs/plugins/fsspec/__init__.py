@@ -11,12 +11,14 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from glob import has_magic
-from typing import Any
+from typing import Any, cast
 
 import fsspec
 from fsspec import AbstractFileSystem
 
 from tffs import uris
+from tffs.defaults.declare import FullOps
+from tffs.defaults.listing import stat_if_present
 from tffs.defaults.metadata import is_absence
 from tffs.errors import Code, from_errno, from_status, unsupported
 from tffs.ops import PROFILES, Stat
@@ -179,12 +181,8 @@ class FsspecPlugin:
         return [(n, self._follow(uris.join(uri, n)) if s.is_link else s) for n, s in entries]
 
     def _follow(self, link: str) -> Stat:
-        try:
-            return self.stat(link)._replace(is_link=True)
-        except OSError as error:
-            if is_absence(error):  # It dangles, loops or leads through a file.
-                return Stat(is_link=True)
-            raise
+        """A link may dangle, loop or lead through a file."""
+        return (stat_if_present(cast(FullOps, self), link) or Stat())._replace(is_link=True)
 
     def _require_file(self, uri: str) -> None:
         if self.stat(uri).is_dir:
