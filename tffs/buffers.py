@@ -12,6 +12,7 @@ type Fill = Callable[[memoryview], int]
 """Writes to a buffer and returns the count, which is short only when there is no more."""
 
 FIRST_GUESS = 64 * 1024
+_WORTH_SKIPPING = 64 * 1024
 _WORTH_ADVICE = 4 << 20
 _MADV_HUGEPAGE, _MADV_POPULATE_WRITE = 14, 23
 _TRUSTED = 64 << 20
@@ -24,8 +25,11 @@ class Blank(io.BytesIO):
     BytesIO adopts a bytes object that nobody else holds, and gives that same object back.
     """
 
-    def __init__(self, size: int = 0) -> None:
-        super().__init__(bytes(size))
+    def __init__(self, size: int = 0, *, clear: bool = True) -> None:
+        """Unless `clear`, it holds old memory: that is not for a plugin, which may miscount."""
+        super().__init__(
+            bytes(size) if clear or size < _WORTH_SKIPPING else _allocator()(None, size)
+        )
         self._size = size
         if size >= _WORTH_ADVICE:
             in_huge_pages(self.getbuffer())
@@ -70,9 +74,18 @@ def _libc() -> Any:
     return ctypes.CDLL(None)
 
 
-def filled(size: int, fill: Fill) -> bytes:
+@cache
+def _allocator() -> Callable[[None, int], bytes]:
+    """`bytes(size)` would write to every byte, while it holds the GIL."""
+    import ctypes
+
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)
+    return signature(("PyBytes_FromStringAndSize", ctypes.pythonapi))
+
+
+def filled(size: int, fill: Fill, *, clear: bool = True) -> bytes:
     """The bytes that `fill` writes to a buffer of `size`."""
-    blank = Blank(size)
+    blank = Blank(size, clear=clear)
     return blank.first(fill(blank.getbuffer()))
 
 

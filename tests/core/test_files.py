@@ -156,6 +156,16 @@ def test_a_large_read_is_not_copied(scheme, size, tmp_path):
             tracemalloc.stop()
 
 
+def test_a_plugin_that_counts_bytes_it_never_wrote_shows_no_old_memory(tmp_path, monkeypatch):
+    (tmp_path / "f").touch()
+    monkeypatch.setattr(DiskReader, "read", lambda self, offset, buffer: len(buffer))
+    with tffs.open(f"prim://{tmp_path}/f", "rb") as file:
+        for _ in range(5):
+            secret = os.urandom(100_000)
+            del secret
+            assert file.read_at(0, 60_000) + file.read(100_000) == bytes(160_000)
+
+
 def test_a_reader_sees_a_file_grow(uri):
     with tffs.open(uri, "rb") as reader, tffs.open(uri, "ab") as writer:
         assert (reader.read(), reader.read()) == (CONTENT, b"")

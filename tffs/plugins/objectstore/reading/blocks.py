@@ -24,9 +24,8 @@ class Block:
         cls, download: Download, start: int, end: int, *, now: bool = True, in_lane: bool = False
     ) -> Block:
         """Unless it is fetched `now`, whoever first wants its bytes makes the request."""
-        fetch = partial(
-            buffers.filled, end - start, partial(download.fetch, start, in_lane=in_lane)
-        )
+        fill = partial(download.fetch, start, in_lane=in_lane)
+        fetch = partial(buffers.filled, end - start, fill, clear=False)
         return cls(start, end, background.ahead(fetch, start=now))
 
     def view(self, until: int | None = None) -> memoryview | None:

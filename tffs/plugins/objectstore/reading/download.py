@@ -91,7 +91,7 @@ class Download:
         def allocate(size: int, first: int, last: int) -> memoryview:
             nonlocal holder, length
             length = max(wanted.indices(size)[1] - first, 0)
-            holder = Blank(max(length, last - first))
+            holder = Blank(max(length, last - first), clear=False)
             buffer = holder.getbuffer()
             if length > last - first:
                 rest.append(parallel.Task(self.fill, last, buffer[last - first :], one_of))
@@ -115,11 +115,12 @@ class Download:
             buffer[:likely] = head
             return likely + self.fill(likely, buffer[likely:])
 
-        return filled(self.stat.size, complete) if self.stat and self.stat.size > likely else head
+        size = self.stat.size if self.stat else 0
+        return filled(size, complete, clear=False) if size > likely else head
 
     def _read_known(self, start: int, end: int, one_of: int = 1) -> bytes:
         """Whoever names a range in the middle knows the object, so all pieces start at once."""
-        data = filled(end - start, partial(self.fill, start, one_of=one_of))
+        data = filled(end - start, partial(self.fill, start, one_of=one_of), clear=False)
         size = self.stat.size if self.stat else 0
         if len(data) != max(min(end, size) - start, 0):  # A shorter version refused a piece.
             raise self._changed()

@@ -17,7 +17,7 @@ from tffs.plugins.objectstore.transport.link import Link
 def chunks(download: Download, link: Link, head: Block, size: int) -> Generator[memoryview]:
     """The head, and then all the rest."""
     rest = size - head.end
-    ring = Blank(min(rest, MAX_AHEAD)).getbuffer()
+    ring = Blank(min(rest, MAX_AHEAD), clear=False).getbuffer()
     travelling: deque[tuple[parallel.Task[int], memoryview]] = deque()
     asked = given = 0
 

@@ -54,7 +54,7 @@ class Sieve:
             if end <= last:  # Most are small, and come in one piece.
                 self._kept[position] = bytes(data[start - first : end - first])
             else:
-                self._begun[wanted] = Blank(end - start)
+                self._begun[wanted] = Blank(end - start, clear=False)
         for wanted, blank in list(self._begun.items()):
             blank.write(data[max(wanted.start - first, 0) : wanted.end - first])
             if wanted.end <= last:
