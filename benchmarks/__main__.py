@@ -3,11 +3,11 @@ import importlib
 
 from support import servers
 
-from benchmarks import race, report
+from benchmarks import floor, race, report
 from benchmarks.habits import HABITS
 
 SECTIONS = ["s3-cloud", "s3-loopback", "gcs-cloud", "gcs-loopback"]
-SECTIONS += ["habits", "local", "command_line", "memory", "http_libraries"]
+SECTIONS += ["floor", "habits", "local", "command_line", "memory", "http_libraries"]
 
 
 def main():
@@ -25,6 +25,8 @@ def main():
         print(f"\n### {section}\n", flush=True)
         if section == "habits":
             report.object_store(race.run("s3", "cloud", arguments.only, HABITS))
+        elif section == "floor":
+            floor.main(arguments.only)
         elif "-" in section:
             ratios[section] = report.object_store(race.run(*section.split("-"), arguments.only))
         else:

@@ -54,7 +54,7 @@ def _clocks(server_pids):
     return time.perf_counter(), time.process_time(), servers_cpu
 
 
-def _warm_memory(workload, peak_mib):
+def warm_memory(workload, peak_mib):
     """A virtual machine may give idle memory back to its host, and is slow to get it again.
 
     Whoever ran first in a round would pay for that, and leave warm pages to the others. No more
@@ -84,7 +84,7 @@ def _serve(pipe, service, name, url, server_pids):
         workload = build(title)
         fs.invalidate_cache()  # Or a peer would answer the second round from memory.
         gc.collect()
-        _warm_memory(workload, peaks.get(title))
+        warm_memory(workload, peaks.get(title))
         Path("/proc/self/clear_refs").write_text("5")
         resident = peak_resident_mib()
         pipe.send("ready")
@@ -135,6 +135,7 @@ class Bucket:
     """Sets up and checks, directly on the server."""
 
     def __init__(self, service, url, data):
+        self.url = url
         self._trash = Path(data, ".minio.sys/tmp/.trash")
         options = {"token": "anon"} if service == "gcs" else {}
         self.fs = tffs.filesystem(service, endpoint_url=url, **options)
@@ -144,8 +145,11 @@ class Bucket:
     def new_folder(self, files):
         self._count += 1
         folder = f"{BUCKET}/{self._count}"
-        parallel.each(lambda name: self.fs.write_bytes(f"{folder}/{name}", files[name]), files, 8)
+        self.fill(folder, files)
         return folder
+
+    def fill(self, folder, files):
+        parallel.each(lambda name: self.fs.write_bytes(f"{folder}/{name}", files[name]), files, 8)
 
     def content(self, folder):
         entries = self.fs.scandir(folder, recursive=True) if self.fs.isdir(folder) else []
@@ -161,8 +165,9 @@ class Bucket:
             shutil.rmtree(deleted, ignore_errors=True)
 
 
-def run(service, link_name, only, table=WORKLOADS):
-    """Yields each workload's title, and for each contender a result or why there is none."""
+@contextlib.contextmanager
+def served(service, link_name):
+    """A bucket on a new server, and the cloud link to it or None."""
     with contextlib.ExitStack() as stack:
         port = servers.free_port()  # The emulator must be told the address that clients use.
         outside = f"http://127.0.0.1:{port}" if link_name == "cloud" else None
@@ -170,11 +175,14 @@ def run(service, link_name, only, table=WORKLOADS):
         server = servers.minio(data=data) if service == "s3" else servers.fake_gcs(outside)
         url = stack.enter_context(server)
         link = outside and stack.enter_context(cloud_link(url, port))
-        bucket = Bucket(service, url, data)
-        pids = _children()
-        runners = {
-            name: Runner(service, name, outside or url, pids) for name in CONTENDERS[service]
-        }
+        yield Bucket(service, url, data), link
+
+
+def run(service, link_name, only, table=WORKLOADS):
+    """Yields each workload's title, and for each contender a result or why there is none."""
+    with served(service, link_name) as (bucket, link), contextlib.ExitStack() as stack:
+        url, pids = (link or bucket).url, _children()
+        runners = {name: Runner(service, name, url, pids) for name in CONTENDERS[service]}
         for runner in runners.values():
             stack.callback(runner.stop)
         for title, (_, own_apis) in table.items():
