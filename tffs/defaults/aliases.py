@@ -1,7 +1,7 @@
 """Links that give one file two names, so that changing one would change the other."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from tffs.defaults.declare import FullOps
 from tffs.defaults.metadata import is_absence
@@ -36,6 +36,15 @@ def refuse_aliases(
     for target in deleted:
         if (file := _resolved(target)) in sources or file in contents:
             raise _refusal(target)
+
+
+def refuse_loop(
+    source: str, target: str, resolve: Callable[[str], str], is_link: Callable[[str], bool]
+) -> None:
+    """Renaming a link onto the file that it points to would leave only a loop."""
+    if resolve(source) == resolve(target) and is_link(source) and not is_link(target):
+        cause = f"{source!r} is a link to this very file"
+        raise from_status(Code.FAILED_PRECONDITION, cause, target)
 
 
 def may_hold_aliases(directory: Place) -> bool:

@@ -17,6 +17,7 @@ import fsspec
 from fsspec import AbstractFileSystem
 
 from tffs import uris
+from tffs.defaults.aliases import refuse_loop
 from tffs.defaults.declare import FullOps
 from tffs.defaults.listing import stat_if_present
 from tffs.defaults.metadata import is_absence
@@ -147,11 +148,7 @@ class FsspecPlugin:
 
     def _rename_file(self, source: str, target: str) -> None:
         fs, old, new = self._ends(source, target)
-        # Renaming a link onto the file that it points to would leave only a loop.
-        is_one_file = self.translate_name(source) == self.translate_name(target)
-        if is_one_file and self.stat(source).is_link and not self.stat(target).is_link:
-            cause = f"{source!r} is a link to this very file"
-            raise from_status(Code.FAILED_PRECONDITION, cause, target)
+        refuse_loop(source, target, self.translate_name, lambda uri: self.stat(uri).is_link)
         with translating_both(source, target):
             if old != new and has_magic(old) and not getattr(fs, "local_file", False):
                 fs.cp_file(old, new)  # mv may take the name for a pattern.

@@ -7,8 +7,9 @@ import os
 import stat as modes
 from collections.abc import Iterator
 
+from tffs.defaults.aliases import refuse_loop
 from tffs.defaults.files import empty_region, finishing
-from tffs.errors import Code, from_errno, from_status
+from tffs.errors import from_errno
 from tffs.ops import Progress, Stat
 from tffs.plugins.local import moving, trees
 from tffs.plugins.local.reading import LocalReader, read_slice
@@ -67,13 +68,10 @@ class LocalPlugin:
         trees.delete(local_path(uri))
 
     def rename_file(self, source: str, target: str) -> None:
-        if modes.S_ISDIR(os.lstat(local_path(source)).st_mode):
+        if modes.S_ISDIR(mode := os.lstat(local_path(source)).st_mode):
             raise from_errno(errno.EISDIR, source)
-        # Renaming a link onto the file that it points to would leave only a loop.
-        onto_file = os.path.islink(local_path(source)) and not os.path.islink(local_path(target))
-        if onto_file and self.translate_name(source) == self.translate_name(target):
-            cause = f"{source!r} is a link to this very file"
-            raise from_status(Code.FAILED_PRECONDITION, cause, target)
+        if modes.S_ISLNK(mode):
+            refuse_loop(source, target, self.translate_name, _is_link)
         moving.move(local_path(source), local_path(target))
 
     def rename_tree(self, source: str, target: str) -> None:
@@ -100,3 +98,7 @@ class LocalPlugin:
         self, uri: str, *, recursive: bool = False, prefix: str = "", detail: bool = True
     ) -> Iterator[tuple[str, Stat]]:
         return trees.scan(local_path(uri), recursive, prefix, detail)
+
+
+def _is_link(uri: str) -> bool:
+    return os.path.islink(local_path(uri))
