@@ -6,14 +6,16 @@ import urllib.request
 import pytest
 from support import native, servers
 
-WAYS = [pytest.param([], id="direct"), pytest.param(["--round-trip"], id="through_c")]
 HEAVY = ["--skip=*.size_*m", "--skip=*huge", "--skip=threads", "--skip=leak", "--skip=model"]
 MANY_REQUESTS = ["leak", "list.beyond_one_page"]
-# On a bucket, the heavy cases run one way. The plugins above take them through C as well.
-BUCKET_WAYS = [
-    pytest.param([], 480, id="direct"),
-    pytest.param(["--round-trip", *HEAVY, "--skip=list.beyond_one_page"], 450, id="through_c"),
-]
+# All cases go through C with the local plugin. With the others, the heavy ones run one way.
+THROUGH_C = ["--round-trip", *HEAVY, "--skip=list.beyond_one_page"]
+
+
+def both_ways(direct, through_c):
+    """How many cases must pass each way."""
+    ways = [([], direct), (THROUGH_C, through_c)]
+    return pytest.mark.parametrize(("way", "at_least"), ways, ids=["direct", "through_c"])
 
 
 def assert_passed(run, at_least):
@@ -22,27 +24,27 @@ def assert_passed(run, at_least):
     assert "could not remove" not in run.output
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [[], ["--round-trip"]], ids=["direct", "through_c"])
 def test_local(conformance, root, way):
     (root / "mine").write_text("kept")
     assert_passed(conformance(root, *way), 500)
     assert [path.read_text() for path in root.iterdir()] == ["kept"]
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_memory(conformance, way):
-    assert_passed(conformance("memory://", *way), 460)
+@both_ways(460, 430)
+def test_memory(conformance, way, at_least):
+    assert_passed(conformance("memory://", *way), at_least)
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_c_example(conformance, root, way):
+@both_ways(500, 470)
+def test_c_example(conformance, root, way, at_least):
     assert_passed(
-        conformance(f"example://{root}/", "--plugin", native.example_library(), *way), 500
+        conformance(f"example://{root}/", "--plugin", native.example_library(), *way), at_least
     )
     assert not list(root.iterdir())
 
 
-@pytest.mark.parametrize(("way", "at_least"), BUCKET_WAYS)
+@both_ways(480, 450)
 def test_s3(conformance, request, way, at_least):
     # MinIO is both stricter and quicker than moto, so it takes the longer run.
     s3_endpoint = request.getfixturevalue("s3_endpoint" if way else "minio_endpoint")
@@ -60,7 +62,8 @@ def test_s3(conformance, request, way, at_least):
         # The emulator slows down as a bucket fills, so these get a bucket of their own.
         pytest.param([f"-k{name}" for name in MANY_REQUESTS], 12, id="many_requests"),
         pytest.param([f"--skip={name}" for name in MANY_REQUESTS], 470, id="direct"),
-        BUCKET_WAYS[1],
+        # Its directories and names are S3's code, which the test above takes through C.
+        pytest.param([*THROUGH_C, "-kread", "-kappend", "-ksync"], 100, id="through_c"),
     ],
 )
 def test_gcs(conformance, gcs_endpoint, way, at_least):

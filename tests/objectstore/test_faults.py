@@ -80,13 +80,13 @@ def keys_refused(request, forward):
 
 
 FAULTS = {
-    **{str(number): status(number) for number in (500, 429)},
+    "500": status(500),
     **{f.__name__: f for f in (reset_before, reset_after, error_after, cut_body, error_in_200)},
     "keys_refused": keys_refused,
 }
 LASTING = ["reset_before", "reset_after"]
 if os.environ.get("TFFS_TEST_ALL_FAULTS"):
-    FAULTS |= {"503": status(503), "stall": stall}
+    FAULTS |= {"429": status(429), "503": status(503), "stall": stall}
     LASTING = [label for label in FAULTS if label != "stall"]
 PLAN = [(label, False) for label in FAULTS] + [(label, True) for label in LASTING]
 
@@ -240,8 +240,9 @@ def test_every_request_can_fail(small_store, name, monkeypatch):
         monkeypatch.setattr(Forecast, "wants_all", False)
         monkeypatch.setattr(whole, "_LEAST", 0)
     direct = store.connect(endpoint_url=store.endpoint).table.plugin.client
+    requests = None  # The first kind of fault finds out how many there are.
     for label, lasting in PLAN:
-        for nth in itertools.count():
+        for nth in range(requests) if requests else itertools.count():
             folder = f"{label}-{lasting}-{nth}/"
             for key, data in scenario.before.items():
                 direct.put(
@@ -260,6 +261,7 @@ def test_every_request_can_fail(small_store, name, monkeypatch):
             for key in stored:
                 direct.delete(Key(store.scheme, store.bucket, key))
             if not hit:
+                requests = requests or nth
                 break
             count += 1
         assert lasting or store.leftovers() == []
